@@ -1,0 +1,81 @@
+#include "bindings/convert.h"
+#include "lloe/fit/groups.h"
+#include "lloe/fit/joint_fit.h"
+#include "lloe/refine/near_ties.h"
+
+namespace lloe::bindings {
+namespace {
+
+// Owns the arrays that a ComparisonList borrows.
+struct ListArrays {
+  ItemArray rows;
+  Array<float> weights, sharpness;
+
+  [[nodiscard]] ComparisonList list() const {
+    return {rows_of(rows), span_of(weights), span_of(sharpness)};
+  }
+};
+
+}  // namespace
+
+void bind_comparisons(py::module_& module) {
+  py::enum_<Loss>(module, "Loss", py::module_local())
+      .value("soe", Loss::kSoe)
+      .value("ste", Loss::kSte)
+      .value("tste", Loss::kTste)
+      .value("ckl", Loss::kCkl)
+      .value("gnmds", Loss::kGnmds)
+      .value("logistic", Loss::kLogistic)
+      .value("ratio", Loss::kRatio);
+  local_class<LossOptions>(module, "LossOptions")
+      .def(py::init<Loss, float, float, float, double>(), "loss"_a, "margin"_a = 1, "degrees"_a = 1,
+           "lapse"_a = 0, "ridge"_a = 0);
+  local_class<ListArrays>(module, "ComparisonList")
+      .def(py::init<ItemArray, Array<float>, Array<float>>(), "rows"_a, "weights"_a,
+           "sharpness"_a = Array<float>(0));
+
+  module.def("comparison_loss",
+             [](const ListArrays& arrays, const LossOptions& options, const Array<double>& points) {
+               Points gradient;
+               const double loss = released([&, list = arrays.list(), view = rows_of(points)] {
+                 return ComparisonLoss(list, view.rows(), view.cols(), options)(view, gradient);
+               });
+               return std::pair(loss, std::move(gradient));
+             });
+  module.def("fit_jointly", [](const ListArrays& arrays, const LossOptions& options,
+                               const Array<double>& start, int evaluations, double tolerance) {
+    Points points = rows_of(start);
+    const auto summary = released([&, list = arrays.list()] {
+      return fit_jointly(list, options,
+                         {.max_evaluations = evaluations, .loss_tolerance = tolerance}, points);
+    });
+    return std::pair(std::move(points), summary);
+  });
+  module.def("place_singly",
+             [](const ListArrays& arrays, const Array<std::int64_t>& offsets,
+                const LossOptions& options, const Array<double>& start, Index first_free) {
+               Points points = rows_of(start);
+               released([&, list = arrays.list(), cuts = span_of(offsets)] {
+                 place_singly(list, cuts, options, first_free, points);
+               });
+               return points;
+             });
+  module.def("relative_margins", [](const Array<double>& points, const ItemArray& rows) {
+    return released(
+        [view = rows_of(points), list = rows_of(rows)] { return relative_margins(view, list); });
+  });
+  module.def("near_tie_questions",
+             [](const Array<double>& points, const ItemArray& members, const ItemArray& quotas,
+                const ItemArray& neighbours, double width, Index pool, std::uint64_t seed,
+                QuestionSet& asked) {
+               return released([&, view = rows_of(points), items = span_of(members),
+                                wanted = span_of(quotas), near = rows_of(neighbours)] {
+                 return near_tie_questions(view, items, wanted, near, {width, pool, seed}, asked);
+               });
+             });
+  module.def("connected_groups", [](const ItemArray& rows, Index items) {
+    return array_of(released([&, view = rows_of(rows)] { return connected_groups(view, items); }));
+  });
+}
+
+}  // namespace lloe::bindings

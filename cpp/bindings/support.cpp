@@ -1,0 +1,44 @@
+#include "bindings/convert.h"
+#include "lloe/support/lbfgs.h"
+#include "lloe/support/linalg.h"
+#include "lloe/support/neighbors.h"
+
+namespace lloe::bindings {
+
+void bind_support(py::module_& module) {
+  set_interrupt_hook([] {
+    const py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+  module.def("set_thread_count", &set_thread_count);
+  module.def("openmp_thread_limit", &openmp_thread_limit);
+
+  local_class<Random>(module, "Random")
+      .def(py::init<std::uint64_t, std::uint64_t>(), "seed"_a, "stream"_a = 0)
+      .def("bits", &Random::bits)
+      .def("uniform", [](Random& random, size_t count) {
+        std::vector<double> values(count);
+        for (double& value : values) value = random.uniform();
+        return array_of(values);
+      });
+
+  local_class<SolverSummary>(module, "SolverSummary")
+      .def_readonly("loss", &SolverSummary::loss)
+      .def_readonly("evaluations", &SolverSummary::evaluations)
+      .def_property_readonly("stop", [](const SolverSummary& summary) {
+        if (summary.stop == Stop::kConverged) return "converged";
+        return summary.stop == Stop::kStalled ? "no further descent" : "evaluation limit";
+      });
+
+  module.def("principal_frame", [](const Array<double>& points) {
+    return released([view = rows_of(points)] { return principal_frame(view); });
+  });
+  module.def("nearest_points",
+             [](const Array<double>& queries, const Array<double>& points, Index count) {
+               return released([&, from = rows_of(queries), to = rows_of(points)] {
+                 return nearest_points(from, to, count);
+               });
+             });
+}
+
+}  // namespace lloe::bindings

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "lloe/placement/shell_solver.h"
+
+namespace lloe {
+
+struct ShellPlacement {
+  Points points;
+  // 1 where the shells fix the item poorly, or not at all (its point is then NaN).
+  Eigen::Matrix<std::uint8_t, Eigen::Dynamic, 1> doubtful;
+};
+
+// The second phase of LLOE: collects each item's shells and solves for its position.
+class ShellPlacer {
+ public:
+  ShellPlacer(const Oracle& oracle, Items members, const PointsView& points,
+              const Rankings& anchors, Index shells);
+
+  // The asker's oracle must agree with the constructor's about the members.
+  ShellPlacement place(Asker& asker, Items items, int votes, Index allowance) const;
+
+  // The inner and outer radius for each item and anchor; NaN where the anchor gave no bound.
+  std::pair<Points, Points> bounds(Asker& asker, Items items, int votes, Index allowance) const;
+
+ private:
+  void require_items(const Asker& asker, Items items) const;
+  [[nodiscard]] bool far_out(std::span<const Place> places) const;
+
+  ShellCollector collector_;
+  ShellSolver solver_;
+  Index dimension_, shells_, oracle_size_;
+  bool built_in_;
+};
+
+}  // namespace lloe

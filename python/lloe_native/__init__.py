@@ -1,0 +1,69 @@
+"""Ordinal embedding: coordinates from answers to "is a nearer to b or to c?"."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._native import LEVEL as cpu_level
+from ._version import __version__
+
+if TYPE_CHECKING:
+    from . import datasets, metrics, stages
+    from ._embed import embed
+    from ._fit import fit
+    from ._plan import estimate_comparisons
+    from ._reading import read_comparisons
+    from ._storage import load
+    from .comparisons import Comparisons
+    from .embedding import Embedding
+    from .oracles import CallbackOracle, GraphOracle, MatrixOracle, Oracle, VectorOracle
+    from .placer import Placer
+    from .report import Report
+
+__all__ = [
+    "CallbackOracle",
+    "Comparisons",
+    "Embedding",
+    "GraphOracle",
+    "MatrixOracle",
+    "Oracle",
+    "Placer",
+    "Report",
+    "VectorOracle",
+    "__version__",
+    "cpu_level",
+    "datasets",
+    "embed",
+    "estimate_comparisons",
+    "fit",
+    "load",
+    "metrics",
+    "read_comparisons",
+    "stages",
+]
+
+# Each name loads on first use, so that a server pays only for what it calls.
+_HOMES = {
+    "_embed": ["embed"],
+    "_fit": ["fit"],
+    "_plan": ["estimate_comparisons"],
+    "_reading": ["read_comparisons"],
+    "_storage": ["load"],
+    "comparisons": ["Comparisons"],
+    "embedding": ["Embedding"],
+    "oracles": ["CallbackOracle", "GraphOracle", "MatrixOracle", "Oracle", "VectorOracle"],
+    "placer": ["Placer"],
+    "report": ["Report"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("datasets", "metrics", "stages", "sklearn"):
+        return import_module(f"{__name__}.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"{__name__}.{home}"), name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

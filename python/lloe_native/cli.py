@@ -1,0 +1,163 @@
+"""The `lloe` command: its arguments, and how it ends."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from ._version import __version__
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def _dimensions(text: str) -> int | str | list[int]:
+    try:
+        return (
+            text
+            if text == "auto"
+            else [int(part) for part in text.split(",")]
+            if "," in text
+            else int(text)
+        )
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a whole number, a list such as 1,2,3 or auto"
+        ) from None
+
+
+def _condition(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not COLUMN=VALUE")
+    return name, value
+
+
+def _add_running(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seed", "--random-state", type=int, help="the same seed gives the same points"
+    )
+    parser.add_argument(
+        "-j", "--jobs", "--n-jobs", type=int, help="threads; by default all allowed"
+    )
+
+
+def _add_study(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("answers", help="a CSV, TSV, xlsx or Parquet file, or a journal")
+    parser.add_argument(
+        "--kind",
+        help="triplet, quadruplet, odd-one-out, most-central, ranking, neighbors, dissimilarity or similarity",
+    )
+    parser.add_argument(
+        "--columns", type=lambda text: text.split(","), help="their names, with commas"
+    )
+    parser.add_argument("--participant", metavar="COLUMN", help="who answered")
+    parser.add_argument(
+        "--where",
+        type=_condition,
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="keep such rows; may be repeated",
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="lloe", description="Coordinates from comparisons.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    demo = commands.add_parser("demo", help="embed simulated items; print the time and the error")
+    demo.add_argument("-n", "--items", "--n-items", type=int, default=1_000_000)
+    demo.add_argument("-d", "--dimensions", type=int, default=30)
+    demo.add_argument("--data", choices=["ball", "blobs"], default="ball")
+    _add_running(demo)
+
+    embed = commands.add_parser("embed", help="embed the rows of a .npy or sparse .npz file")
+    embed.add_argument("input")
+    embed.add_argument("-d", "--dimensions", type=int, required=True)
+    embed.add_argument("-o", "--output", required=True, help="points, as .npy or .csv")
+    embed.add_argument(
+        "--oracle", choices=["vectors", "matrix", "graph"], help="what the array holds"
+    )
+    embed.add_argument("--metric", choices=["euclidean", "cosine", "manhattan"], help="for vectors")
+    embed.add_argument("--max-depth", type=float, help="for a graph")
+    embed.add_argument("--method", choices=["auto", "lsoe", "lloe"], default="auto")
+    embed.add_argument(
+        "--refine-neighbors", action="store_true", help="end with a joint pass over near neighbours"
+    )
+    embed.add_argument("--max-comparisons", type=int)
+    embed.add_argument("--journal", metavar="FILE")
+    embed.add_argument("--save", metavar="FILE", help="also save the embedding")
+    embed.add_argument("--placer", metavar="FILE", help="also save a placer, for `lloe place`")
+    _add_running(embed)
+
+    place = commands.add_parser("place", help="place new vectors with a saved placer")
+    place.add_argument("placer")
+    place.add_argument("input", help="a .npy or sparse .npz file")
+    place.add_argument("-o", "--output", required=True, help="points, as .npy or .csv")
+    place.add_argument("-j", "--jobs", "--n-jobs", type=int, help="threads; by default all allowed")
+
+    fit = commands.add_parser("fit", help="fit a file of answers")
+    _add_study(fit)
+    fit.add_argument(
+        "-d",
+        "--dimensions",
+        type=_dimensions,
+        default=2,
+        help="a number, a list or auto; by default 2",
+    )
+    fit.add_argument("-o", "--output", help="points, as .csv or .npy")
+    fit.add_argument("--loss", default="auto", help="auto, soe, ste, tste, ckl, gnmds or logistic")
+    fit.add_argument("--bootstrap", type=int, default=0, metavar="N", help="refits, for intervals")
+    fit.add_argument("--save", metavar="FILE", help="also save the embedding, with its report")
+    fit.add_argument("--plot", metavar="FILE", help="also draw the map, as .png or .svg")
+    _add_running(fit)
+
+    score = commands.add_parser("score", help="the share of a file's answers that points keep")
+    score.add_argument("points", help="a .csv or .npy file, or a saved embedding")
+    _add_study(score)
+
+    plot = commands.add_parser("plot", help="draw a map, a scale or the dimension curve")
+    plot.add_argument("points", help="a .csv or .npy file, or a saved embedding")
+    plot.add_argument("-o", "--output", required=True, help="a .png or .svg file")
+    plot.add_argument("--color", metavar="FILE", help="a table of label and group, or a .npy array")
+    plot.add_argument(
+        "--curve", action="store_true", help="the dimension curve of a saved embedding"
+    )
+    return parser
+
+
+def _say(message: object, *_: Any, **__: Any) -> None:
+    print("lloe:", " ".join(str(message).split()), file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    from . import _commands
+
+    # So that a stop from outside also removes a partial output.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _say
+            getattr(_commands, arguments.command)(arguments)
+    except KeyboardInterrupt:
+        _say("interrupted")
+        return 130
+    except (ValueError, TypeError, OSError, ImportError, MemoryError, RuntimeError) as error:
+        _say(
+            f"{error.filename}: {error.strerror}"
+            if isinstance(error, OSError) and error.filename
+            else error
+        )
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 0

@@ -1,0 +1,329 @@
+"""Answers that have already been collected."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from . import _checks, _kinds
+from ._arrays import dense_matrix
+from ._native import core
+from ._types import Array
+
+Labels = Sequence[Any] | None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparisons:
+    """Usable answers of one kind. Build one with a `from_…` method or `read_comparisons`.
+
+    `len()` counts the answers, and a mask, slice or index array selects from them. Every
+    constructor also takes `n_items`, `labels` for the items and a `participants` entry for each row.
+    An answer that repeats an item is an attention check: it is counted and left out.
+    """
+
+    kind: str
+    n_items: int
+    labels: list[Any] | None
+    rows: Array  # (a, b, c, d): a and b are closer than c and d; a triplet has c = a
+    participants: Array | None  # for each answer
+    n_unanswered: int
+    _sources: Array
+    _questions: Array
+    _checks_passed: Array
+    _checks_by: Array | None
+    _lists: Array | None = field(default=None)  # neighbour lists, each after its own item
+
+    @classmethod
+    def from_triplets(cls, triplets: Any, responses: Any = None, **known: Any) -> Comparisons:
+        """Rows of (anchor, near, far).
+
+        `responses` says whether each row's order holds: booleans, signed vote counts such as ±1,
+        or pairs of votes (for, against). Zero or NaN is no answer.
+        """
+        table = _kinds.item_table("triplets", triplets, None, 3, 3)
+        return _voted(
+            "triplet",
+            table,
+            responses,
+            [0, 2, 1],
+            lambda rows: _kinds.rankings(rows, 1, True),
+            **known,
+        )
+
+    @classmethod
+    def from_quadruplets(cls, quadruplets: Any, responses: Any = None, **known: Any) -> Comparisons:
+        """Rows of (a, b, c, d): a and b are closer than c and d. Responses as for triplets."""
+        table = _kinds.item_table("quadruplets", quadruplets, None, 4, 4)
+        return _voted("quadruplet", table, responses, [2, 3, 0, 1], _kinds.quadruplets, **known)
+
+    @classmethod
+    def from_odd_one_out(cls, items: Any, chosen: Any = None, **known: Any) -> Comparisons:
+        """Rows of three or more items; `chosen` is the odd one's position, by default 0."""
+        return _chosen("odd_one_out", items, chosen, **known)
+
+    @classmethod
+    def from_most_central(cls, items: Any, chosen: Any = None, **known: Any) -> Comparisons:
+        """Rows of three or more items; `chosen` is the central one's position, by default 0."""
+        return _chosen("most_central", items, chosen, **known)
+
+    @classmethod
+    def from_rankings(
+        cls, rankings: Any, n_chosen: int | None = None, *, ordered: bool = True, **known: Any
+    ) -> Comparisons:
+        """Rows of an anchor, then items from nearest to farthest. Rows may differ in length.
+
+        With `n_chosen`, only that many were picked as nearest, and the rest are in no order;
+        `ordered=False` says that those picked are in no order either.
+        """
+        table = _kinds.item_table("rankings", rankings, None, 3, None)
+        if n_chosen is None and not ordered:
+            raise ValueError("ordered=False needs n_chosen, the number of items picked as nearest")
+        width = table.shape[1] - 1
+        count = (
+            width
+            if n_chosen is None
+            else _checks.whole_number("n_chosen", n_chosen, 1, width - (not ordered))
+        )
+        return _built(
+            "ranking",
+            table,
+            table[:, 2] >= 0,
+            lambda rows, _: _kinds.rankings(rows, count, ordered),
+            **known,
+        )
+
+    @classmethod
+    def from_neighbors(cls, neighbors: Any, *, ordered: bool = False, **known: Any) -> Comparisons:
+        """Row i lists item i's nearest neighbours, nearest first if `ordered`.
+
+        Every item not listed is farther. Rows may differ in length, and may hold i itself.
+        """
+        table = _kinds.item_table("neighbors", neighbors, None, 1, None)
+        own = np.arange(len(table), dtype=np.int32)[:, None]
+        last = np.argsort(table == own, axis=1, kind="stable")
+        table = np.hstack([own, np.take_along_axis(np.where(table == own, -1, table), last, 1)])
+        return neighbor_lists(table, ordered, **known)
+
+    @classmethod
+    def from_dissimilarities(
+        cls, dissimilarities: Any, pairs: Any = None, *, similarity: bool = False, **known: Any
+    ) -> Comparisons:
+        """A square matrix, or one value for each row of `pairs`. Only their order counts.
+
+        NaN is unknown. With `similarity`, larger means nearer. Where participants are given, a
+        rating is compared only with the same participant's.
+        """
+        if pairs is None:
+            matrix = dense_matrix("dissimilarities", dissimilarities)
+            if matrix.shape[0] != matrix.shape[1]:
+                raise ValueError(f"dissimilarities must be square, but has shape {matrix.shape}")
+            known.setdefault("n_items", len(matrix))
+            # An entry below the diagonal counts only if it says something new.
+            new = np.tril(matrix != matrix.T, -1) | np.triu(np.ones(matrix.shape, bool), 1)
+            pairs = np.argwhere(new & ~np.isnan(matrix))
+            dissimilarities = matrix[tuple(pairs.T)]
+        table = _kinds.item_table("pairs", pairs, None, 2, 2)
+        values = np.asarray(dissimilarities, float) * (-1 if similarity else 1)
+        if values.shape != (len(table),):
+            raise ValueError(
+                f"each of the {len(table)} pairs needs one value, not shape {values.shape}"
+            )
+        rated = ~np.isnan(values)
+        return _built(
+            "dissimilarity",
+            table,
+            rated,
+            lambda rows, who: _kinds.ratings(rows, values[rated], who),
+            **known,
+        )
+
+    @property
+    def n_attention_checks(self) -> int:
+        return len(self._checks_passed)
+
+    def __len__(self) -> int:
+        return len(self._questions)
+
+    def __getitem__(self, selection: Any) -> Comparisons:
+        """The selected answers, about the same items."""
+        chosen = np.atleast_1d(np.arange(len(self))[selection])
+        # Rows follow the answer that they come from first, as often as that was chosen.
+        starts = np.searchsorted(self._sources[:, 0], chosen)
+        counts = np.searchsorted(self._sources[:, 0], chosen, side="right") - starts
+        taken = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+        numbers = np.full(len(self), -1, np.int32)
+        numbers[chosen] = np.arange(len(chosen))
+        sources = numbers[self._sources[taken]]
+        sources[:, 0] = np.repeat(np.arange(len(chosen)), counts)
+        whole = sources[:, -1] >= 0
+        who, passed, checks_by = self.participants, self._checks_passed, self._checks_by
+        if who is not None and checks_by is not None:
+            who = who[chosen]
+            remain = np.isin(checks_by, who)
+            passed, checks_by = passed[remain], checks_by[remain]
+        return replace(
+            self,
+            rows=self.rows[taken[whole]],
+            participants=who,
+            _sources=sources[whole],
+            _questions=self._questions[chosen],
+            _checks_passed=passed,
+            _checks_by=checks_by,
+            _lists=None if self._lists is None else self._lists[chosen],
+        )
+
+    def groups(self) -> list[Comparisons]:
+        """The answers about each group of items that is never compared with another, largest first."""
+        if self._lists is None:
+            linked, answers = self.rows, self._sources[:, 0]
+        else:
+            linked, answers = (
+                np.where(self._lists < 0, self._lists[:, :1], self._lists),
+                np.arange(len(self)),
+            )
+        roots = core.connected_groups(linked, self.n_items)
+        group = np.full(len(self), -1)
+        group[answers] = roots[linked[:, 0]]
+        largest_first = sorted(set(group.tolist()) - {-1}, key=lambda root: -(roots == root).sum())
+        return [self[group == root] for root in largest_first]
+
+    def __repr__(self) -> str:
+        return f"<Comparisons: {len(self):,} {self.kind} answers about {self.n_items:,} items>"
+
+
+def as_comparisons(source: Any, responses: Any = None, n_items: int | None = None) -> Comparisons:
+    """Comparisons themselves, a DataFrame of a study, or an array of (anchor, near, far) rows."""
+    if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]) == 2:
+        source, responses = source
+    if hasattr(source, "columns") and responses is None:
+        from ._reading import read_comparisons
+
+        source = read_comparisons(source)
+    if not isinstance(source, Comparisons):
+        return Comparisons.from_triplets(source, responses, n_items=n_items)
+    if n_items is None or n_items == source.n_items:
+        return source
+    if source.labels is not None:
+        raise ValueError(f"n_items is {n_items}, but the comparisons name {source.n_items} items")
+    return replace(
+        source, n_items=_checks.whole_number("n_items", n_items, source.n_items, _checks.MAX_ITEMS)
+    )
+
+
+def _per_row(participants: Any, count: int) -> Array | None:
+    if participants is None:
+        return None
+    who = np.asarray(participants)
+    if who.shape != (count,):
+        raise ValueError(
+            f"participants needs an entry for each of {count} rows, not shape {who.shape}"
+        )
+    return who.astype(str) if who.dtype == object else who
+
+
+def _item_count(table: Array, n_items: int | None, labels: Labels) -> int:
+    if n_items is None and labels is None:
+        return int(table.max(initial=-1)) + 1
+    count = _checks.whole_number(
+        "n_items",
+        len(labels) if n_items is None and labels is not None else n_items,
+        0,
+        _checks.MAX_ITEMS,
+    )
+    _checks.item_numbers(
+        "the comparisons", table.max(initial=0, keepdims=True)[: table.size], count
+    )
+    return count
+
+
+def _built(
+    kind: str,
+    table: Array,
+    answered: Array,
+    expand: Callable[[Array, Array | None], _kinds.Expansion],
+    *,
+    n_items: int | None = None,
+    labels: Labels = None,
+    participants: Any = None,
+) -> Comparisons:
+    count, who = _item_count(table, n_items, labels), _per_row(participants, len(table))
+    if not answered.all():
+        table, who = table[answered], None if who is None else who[answered]
+    found = expand(table, who)
+    rows, sources = found.rows, found.sources
+    if (np.diff(sources[:, 0]) < 0).any():
+        order = np.argsort(sources[:, 0], kind="stable")
+        rows, sources = rows[order], sources[order]
+    # A check is passed if the repeated item was put nearest to itself.
+    checks = found.repeats[sources[:, 0]]
+    near_self, far_self = (
+        np.bincount(sources[checks, 0], rows[checks, k] == rows[checks, k + 1], len(table)) > 0
+        for k in (0, 2)
+    )
+    passed = (near_self & ~far_self)[found.repeats]
+    usable = ~found.repeats
+    if not usable.all():
+        rows, sources = rows[~checks], (np.cumsum(usable, dtype=np.int32) - 1)[sources[~checks]]
+    return Comparisons(
+        kind,
+        count,
+        _checks.distinct_labels(labels, count),
+        rows,
+        None if who is None else who[usable],
+        int((~answered).sum()),
+        sources,
+        found.questions[usable],
+        passed,
+        None if who is None else who[found.repeats],
+        table[usable] if kind == "neighbors" else None,
+    )
+
+
+def _voted(
+    kind: str,
+    table: Array,
+    responses: Any,
+    reverse: list[int],
+    expand: Callable[[Array], _kinds.Expansion],
+    participants: Any = None,
+    **known: Any,
+) -> Comparisons:
+    """Every vote becomes an answer of its own."""
+    who, answered = _per_row(participants, len(table)), np.ones(len(table), bool)
+    if responses is not None:
+        votes = _kinds.votes(responses, len(table))
+        votes = np.column_stack([votes, ~votes.any(axis=1)])
+        row, side = np.divmod(np.repeat(np.arange(votes.size), votes.ravel()), 3)
+        table, answered, who = table[row], side < 2, None if who is None else who[row]
+        table[side == 1] = table[side == 1][:, reverse]
+    return _built(kind, table, answered, lambda rows, _: expand(rows), participants=who, **known)
+
+
+def _chosen(kind: str, items: Any, chosen: Any, **known: Any) -> Comparisons:
+    table = _kinds.item_table("items", items, None, 3, None)
+    positions = np.zeros(len(table)) if chosen is None else np.asarray(chosen, float)
+    answered, width = ~np.isnan(positions), table.shape[1]
+    if positions.shape != (len(table),) or not np.isin(positions[answered], range(width)).all():
+        raise ValueError(f"chosen needs a position from 0 to {width - 1}, or NaN, for each row")
+    first = np.argsort(np.arange(width) != positions[:, None], axis=1, kind="stable")
+    table = np.take_along_axis(table, first, axis=1)
+    answered &= (table[:, 0] >= 0) & (table[:, 2] >= 0)
+    return _built(
+        kind, table, answered, lambda rows, _: _kinds.choices(rows, kind == "most_central"), **known
+    )
+
+
+def neighbor_lists(table: Array, ordered: bool, **known: Any) -> Comparisons:
+    """Each row is an item, then its neighbours."""
+    count = _item_count(table, known.get("n_items"), known.get("labels"))
+    return _built(
+        "neighbors",
+        table,
+        table[:, 1] >= 0,
+        lambda rows, _: _kinds.neighbors(rows, count, ordered),
+        **known,
+    )

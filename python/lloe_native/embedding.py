@@ -1,0 +1,277 @@
+"""The result of `embed`, `fit` and `place`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._arrays import dense_matrix
+from ._checks import optional
+from ._matching import numbers_of, positions
+from ._objective import Objective, Votes
+from ._placing_from import OraclePlacing, from_comparisons, objective_of
+from ._procrustes import Similarity
+from ._progress import Progress
+from ._reference import Anchors, Judge, Reference
+from ._resources import using_threads
+from ._types import Array, PathLike
+from .comparisons import Comparisons, as_comparisons
+from .oracles import Oracle, VectorOracle, as_oracle
+from .placer import Placer
+from .report import Report, listed, warn_unplaced
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(repr=False, eq=False)
+class Embedding:
+    """Points for some items, with a report on how good they are. A NaN row is an unplaced item."""
+
+    points: Array
+    report: Report
+    labels: list[Any] | None = None
+    items: Array | None = None  # of a `place` result: the item in each row
+    _: KW_ONLY
+    _reference: Reference | None = None
+    _reference_labels: list[Any] | None = None
+    _objective: Objective | None = None
+    _samples: Array | None = None
+
+    @property
+    def reference_items(self) -> Array:
+        """The only old items that placement asks an oracle about."""
+        return self._guide()[0].items
+
+    def _guide(self) -> tuple[Reference, list[Any] | None]:
+        """The reference and its labels. A fitted map serves as its own."""
+        reference = self._reference
+        if reference is None:
+            items = np.flatnonzero(np.isfinite(self.points[:, 0])).astype(np.int32)
+            error = self.report.held_out_error if self.report.n_held_out else 0.05
+            judge = Judge(
+                True, noise=max(error, 0.005), local_noise=max(2 * error, 0.01), lapse=error / 4
+            )
+            reference = Reference(items, self.points[items], Anchors.none(), judge)
+        if self.labels is None or self.items is not None:
+            return reference, self._reference_labels
+        return reference, [self.labels[item] for item in reference.items]
+
+    def _names(self) -> Sequence[Any]:
+        if self.labels is not None:
+            return self.labels
+        return range(len(self.points)) if self.items is None else list(self.items.tolist())
+
+    def _points_named(self, names: Sequence[Any]) -> Array:
+        """With NaN for a name that this embedding lacks."""
+        own = self._names()
+        if isinstance(names, range) and isinstance(own, range):
+            rows = np.arange(len(names))
+            rows[len(own) :] = -1
+        else:
+            rows = positions(names, own)
+        points = (
+            np.array(self.points[rows], float)
+            if len(own)
+            else np.empty((len(rows), self.points.shape[1]))
+        )
+        points[rows < 0] = np.nan
+        return points
+
+    def _points_of(self, study: Comparisons) -> Array:
+        """For each of the study's items. Those of a study without labels are row numbers."""
+        if study.labels is None and self.items is None and self.labels is not None:
+            return Embedding(self.points, self.report)._points_of(study)
+        return self._points_named(range(study.n_items) if study.labels is None else study.labels)
+
+    def place(
+        self,
+        source: Any,
+        items: Any,
+        *,
+        max_comparisons: int | None = None,
+        journal: PathLike | None = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> Embedding:
+        """Places `items` in this embedding's frame, each by itself, and returns them in that order.
+
+        `source` is an oracle or `Comparisons` in which the old items keep their numbers, or their
+        labels. Threads may call this at the same time.
+        """
+        reference, reference_labels = self._guide()
+        objective = self._objective or objective_of(reference)
+        source = _oracle_or_comparisons(source)
+        collected = isinstance(source, Comparisons)
+        size = (
+            max(source.n_items, _beyond(items))
+            if collected and source.labels is None
+            else source.n_items
+        )
+        numbers = numbers_of("items", items, source.labels, size, by_label=collected)
+        with using_threads(n_jobs):
+            if isinstance(source, Comparisons):
+                if max_comparisons is not None or journal is not None:
+                    raise ValueError(
+                        "max_comparisons and journal apply to an oracle, not to comparisons"
+                    )
+                source = as_comparisons(source, n_items=size)
+                points, report = from_comparisons(
+                    source, self._points_of(source), numbers, objective
+                )
+            else:
+                members = _members_in(source, reference, reference_labels)
+                job = OraclePlacing(reference, members, source, numbers, objective)
+                points, report = job.run(max_comparisons, journal, Progress(progress))
+        labels = None if source.labels is None else [source.labels[item] for item in numbers]
+        result = Embedding(
+            points,
+            report,
+            labels,
+            numbers,
+            _reference=reference,
+            _reference_labels=reference_labels,
+            _objective=self._objective,
+        )
+        return finished(result, np.flatnonzero(np.isnan(points[:, 0])))
+
+    def placer(self, oracle: Any) -> Placer:
+        """A `Placer` for new vectors, from the VectorOracle, or the array, that was embedded."""
+        oracle, reference = as_oracle(oracle), self._guide()[0]
+        if not isinstance(oracle, VectorOracle):
+            raise TypeError(
+                f"a placer needs a VectorOracle, not a {type(oracle).__name__}; use place"
+            )
+        return Placer(reference, oracle.data[_members_in(oracle, reference, None)], oracle.metric)
+
+    def score(self, comparisons: Any) -> float:
+        """The share of the comparisons that the points keep. Items are matched by label."""
+        study = as_comparisons(comparisons)
+        if not len(study.rows):
+            raise ValueError("there is no usable answer to score")
+        points = self._points_of(study)
+        named = np.bincount(study.rows.ravel(), minlength=study.n_items) > 0
+        missing = np.flatnonzero(named & np.isnan(points[:, 0])).tolist()
+        names = missing if study.labels is None else [study.labels[item] for item in missing]
+        if len(missing) == named.sum():
+            raise ValueError(f"none of the comparisons' items has a point here: {listed(names)}")
+        if missing:
+            warnings.warn(
+                f"answers about items without a point count as wrong: {listed(names)}", stacklevel=2
+            )
+        with using_threads(None):
+            return 1 - Votes(study.rows, np.ones(len(study.rows), np.float32)).error(points)
+
+    def align(self, target: Any) -> Embedding:
+        """A copy that is moved, turned, mirrored and scaled onto another Embedding or an array."""
+        if isinstance(target, Embedding):
+            goal = target._points_named(self._names())
+        else:
+            goal = dense_matrix("target", target)
+            if len(goal) != len(self.points):
+                raise ValueError(f"target has {len(goal)} rows for {len(self.points)} items")
+        move = Similarity.between(self.points, goal)
+        if not move.scale > 0:
+            raise ValueError("the target's points are all the same")
+        reference, objective = self._reference, self._objective
+        return replace(
+            self,
+            points=move(self.points),
+            _reference=reference and replace(reference, points=move(reference.points)),
+            _objective=objective and replace(objective, scale=objective.scale / move.scale),
+            _samples=None if self._samples is None else move(self._samples),
+        )
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and upper bootstrap percentiles of every coordinate."""
+        if self._samples is None:
+            raise ValueError("intervals need a fit with n_bootstrap, such as n_bootstrap=200")
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, not {level!r}")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "All-NaN slice")  # an unplaced item
+            lower, upper = np.nanquantile(self._samples, [(1 - level) / 2, (1 + level) / 2], axis=0)
+        return lower, upper
+
+    def plot(self, ax: Axes | None = None, color: Any = None) -> Axes:
+        """A map of the first two axes, or a scale. `color` gives each item a group or a number."""
+        from ._plots import plot_points
+
+        return plot_points(self, ax, color)
+
+    def plot_dimensions(self, ax: Axes | None = None) -> Axes:
+        """The cross-validated error at each dimension that `fit` tried."""
+        from ._plots import plot_curve
+
+        return plot_curve(self, ax)
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a row for each item, indexed by label."""
+        pandas = optional("pandas", "files")
+        columns = [f"x{axis + 1}" for axis in range(self.points.shape[1])]
+        return pandas.DataFrame(
+            np.array(self.points), pandas.Index(self._names(), name="label"), columns
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Writes a file for `load`. It holds none of the oracle's data."""
+        from ._storage import save_embedding
+
+        save_embedding(self, path)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.points, dtype) if copy else np.asarray(self.points, dtype)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __repr__(self) -> str:
+        return f"Embedding of {len(self):,} items in {self.points.shape[1]} dimensions\n{self.report!r}"
+
+
+def finished(result: Embedding, unplaced_rows: Array) -> Embedding:
+    """Names the unplaced items in the report, and warns of them and of a map no better than chance."""
+    report = result.report
+    names = result._names() if len(unplaced_rows) else []
+    report.unplaced = [names[row] for row in unplaced_rows.tolist()]
+    warn_unplaced(report.unplaced)
+    if report.held_out_error > 0.45 and report.n_held_out >= 100:
+        warnings.warn("the points predict held-out answers no better than chance", stacklevel=3)
+    return result
+
+
+def _oracle_or_comparisons(source: Any) -> Oracle | Comparisons:
+    if isinstance(source, Oracle | Comparisons):
+        return source
+    # As in `fit`, integers in three columns are triplets; as in `embed`, other arrays are vectors.
+    if isinstance(source, list | np.ndarray):
+        source = np.asarray(source)
+        if source.dtype.kind in "iu" and source.shape[1:] == (3,):
+            return Comparisons.from_triplets(source)
+    return as_oracle(source)
+
+
+def _beyond(items: Any) -> int:
+    numbers = np.asarray(items)
+    return int(numbers.max(initial=-1)) + 1 if numbers.dtype.kind == "i" else 0
+
+
+def _members_in(oracle: Oracle, reference: Reference, labels: list[Any] | None) -> Array:
+    """The reference's item numbers in this oracle."""
+    if labels is not None and oracle.labels is not None:
+        members = positions(labels, oracle.labels)
+        if members.min() < 0:
+            raise ValueError(
+                f"the oracle lacks the reference's item {labels[int(members.argmin())]!r}"
+            )
+        return members.astype(np.int32)
+    if reference.items.max() >= oracle.n_items:
+        raise ValueError(
+            f"the oracle has {oracle.n_items} items, but the reference includes item "
+            f"{reference.items.max()}: old items must keep their numbers, with new ones after them"
+        )
+    return reference.items

@@ -1,0 +1,203 @@
+"""Things that can answer "is a nearer to b or to c?"."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import _checks
+from ._answers import answer_codes
+from ._arrays import SparseRows, dense_matrix, is_sparse, row_blocks, vectors
+from ._native import core
+from ._types import Array
+
+METRICS = ("euclidean", "cosine", "manhattan")
+# Enough to hide the cost of a call, and few enough that a callback's temporaries stay small.
+DEFAULT_BATCH = 32768
+
+
+class Oracle(ABC):
+    """What the four oracles share. They pickle, if a callback does."""
+
+    n_items: int
+    labels: list[Any] | None = None
+
+    @cached_property
+    def _native(self) -> core.Oracle:
+        return self._build()
+
+    @abstractmethod
+    def _build(self) -> core.Oracle: ...
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_native"}
+
+    def __len__(self) -> int:
+        return self.n_items
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n_items:,} items>"
+
+
+def native_vectors(head: Array | SparseRows, tail: Array | SparseRows, metric: str) -> core.Oracle:
+    """An oracle over the rows of `head`, then those of `tail`."""
+    code = getattr(core.Metric, metric)
+    if isinstance(head, SparseRows) and isinstance(tail, SparseRows):
+        return core.sparse_oracle(head.native(), tail.native(), code)
+    return core.dense_oracle(head, tail, code)
+
+
+class VectorOracle(Oracle):
+    """Compares distances between the rows of `X`: dense, memory-mapped or SciPy sparse.
+
+    A dense array is read in place, so it must not change while the oracle is in use.
+    """
+
+    def __init__(self, X: Any, metric: str = "euclidean") -> None:
+        self.metric = _checks.one_of("metric", metric, METRICS)
+        self.data = vectors("X", X, metric)
+        self.n_items = self.data.shape[0]
+
+    def _build(self) -> core.Oracle:
+        return native_vectors(self.data, self.data[:0], self.metric)
+
+
+class MatrixOracle(Oracle):
+    """Compares dissimilarities: row a of `D` is the view from a, and NaN is unknown."""
+
+    def __init__(self, D: Any) -> None:
+        if is_sparse(D):
+            raise TypeError("D must be dense, with NaN for unknown; for edges use GraphOracle")
+        self.data = dense_matrix("D", D)
+        self.n_items = _square_size("D", self.data.shape)
+
+    def _build(self) -> core.Oracle:
+        return core.matrix_oracle(self.data)
+
+
+class GraphOracle(Oracle):
+    """Compares shortest paths in an undirected graph, whose nonzero entries are edge lengths.
+
+    An item beyond `max_depth`, a path length, is farther than one within it, and two such items
+    cannot be told apart. An edge given both ways has the shorter of its lengths.
+    """
+
+    def __init__(self, adjacency: Any, max_depth: float | None = None) -> None:
+        if max_depth is not None and not max_depth > 0:
+            raise ValueError(f"max_depth must be positive or None, not {max_depth!r}")
+        self.max_depth = np.inf if max_depth is None else float(max_depth)
+        if is_sparse(adjacency):
+            given = SparseRows.of("adjacency", adjacency)
+        elif isinstance(adjacency, SparseRows):
+            given = adjacency
+        else:
+            given = SparseRows.from_dense(dense_matrix("adjacency", adjacency))
+        self.n_items = _square_size("adjacency", given.shape)
+        starts, ends, lengths = given.owners(), given.columns, given.values
+        if not (fine := lengths >= 0).all():
+            raise ValueError(
+                f"row {starts[fine.argmin()]} of adjacency holds NaN or a negative length"
+            )
+        edges = (lengths > 0) & (lengths < np.inf)
+        starts, ends, lengths = starts[edges], ends[edges], lengths[edges]
+        # Both directions; a search takes the shorter of two parallel edges by itself.
+        sources = np.concatenate([starts, ends])
+        order = np.argsort(sources, kind="stable")
+        self.data = SparseRows(
+            np.searchsorted(sources[order], np.arange(self.n_items + 1)),
+            np.concatenate([ends, starts])[order].astype(np.int32),
+            np.concatenate([lengths, lengths])[order],
+            self.n_items,
+        )
+
+    def _build(self) -> core.Oracle:
+        return core.graph_oracle(self.data.native(), self.max_depth)
+
+
+class CallbackOracle(Oracle):
+    """Asks `compare(a, b, c)`, on the calling thread.
+
+    It gets three equally long integer arrays, or three ints with `batched=False`, and answers each
+    question: negative or True if b is nearer to a, positive or False if c is, zero if they are
+    equally near, NaN or None if it cannot tell. `max_batch` caps the questions in one call.
+    `labels` names the items and `key` the judge, so that a journal can refuse any others.
+    """
+
+    def __init__(
+        self,
+        compare: Callable[..., Any],
+        n_items: int,
+        *,
+        batched: bool = True,
+        max_batch: int | None = None,
+        labels: Sequence[Any] | None = None,
+        key: str | None = None,
+    ) -> None:
+        if not callable(compare):
+            raise TypeError(f"compare must be a function of (a, b, c), not {compare!r}")
+        self.compare = compare
+        self.n_items = _checks.item_count(n_items)
+        self.batched = batched
+        self.max_batch = _checks.optional_number("max_batch", max_batch, 1)
+        self.labels = _checks.distinct_labels(labels, self.n_items)
+        self.key = key
+
+    def _build(self) -> core.Oracle:
+        # Not a bound method: the collector could not see a cycle through the core.
+        compare, batched = self.compare, self.batched
+
+        def answer(a: Array, b: Array, c: Array) -> Array:
+            if batched:
+                return answer_codes(compare(a, b, c), len(a))
+            questions = zip(a.tolist(), b.tolist(), c.tolist(), strict=True)
+            return answer_codes([compare(*question) for question in questions], len(a))
+
+        return core.python_oracle(answer, self.n_items, self.max_batch or DEFAULT_BATCH)
+
+
+def _square_size(name: str, shape: tuple[int, ...]) -> int:
+    if shape[0] != shape[1]:
+        raise ValueError(f"{name} must be square, but has shape {shape}")
+    return shape[0]
+
+
+def _could_be_dissimilarities(array: Array | SparseRows) -> bool:
+    if isinstance(array, SparseRows) or array.shape[0] != array.shape[1] or len(array) < 3:
+        return False
+    # Computed distances are symmetric, and zero from an item to itself, only up to rounding.
+    tolerance = 1e-6 * np.nan_to_num(array[0].astype(float), posinf=0).max()
+    return np.allclose(array.diagonal(), 0, atol=tolerance) and all(
+        np.allclose(block, array[:, first : first + len(block)].T, atol=tolerance, equal_nan=True)
+        for first, block in row_blocks(array)
+    )
+
+
+class AmbiguousArrayError(ValueError):
+    """A bare array could stand for two oracles."""
+
+
+def _ambiguous(other: str) -> AmbiguousArrayError:
+    return AmbiguousArrayError(
+        "a square, symmetric array with a zero diagonal is ambiguous: "
+        f"pass {other}, or VectorOracle(array) if its rows are vectors"
+    )
+
+
+def as_oracle(source: Any) -> Oracle:
+    """An oracle itself, or the VectorOracle of a bare array."""
+    if isinstance(source, Oracle):
+        return source
+    if callable(source):
+        raise TypeError("wrap a function as CallbackOracle(compare, n_items)")
+    if is_sparse(source):
+        square = source.ndim == 2 and source.shape[0] == source.shape[1]
+        rows = source.tocsr() if square else None
+        if rows is not None and not rows.diagonal().any() and (rows != rows.T).nnz == 0:
+            raise _ambiguous("GraphOracle(array) for edge lengths")
+    elif _could_be_dissimilarities(source := dense_matrix("X", source)):
+        raise _ambiguous("MatrixOracle(array) for dissimilarities")
+    return VectorOracle(source)

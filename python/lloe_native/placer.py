@@ -1,0 +1,78 @@
+"""Serving: places new vectors with the reference alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ._arrays import SparseRows, is_sparse, vectors
+from ._native import core
+from ._output import output_points, written
+from ._placing import chunks, store
+from ._reference import UNLIMITED, Placement, Reference
+from ._resources import using_threads
+from ._types import NO_CAP, Array, PathLike
+from .oracles import native_vectors
+from .report import warn_unplaced
+
+
+class Placer:
+    """Places vectors as the embedding that made it would. It holds the reference's own vectors.
+
+    Get one from `Embedding.placer` or `load`. Threads may share it.
+    """
+
+    def __init__(self, reference: Reference, rows: Array | SparseRows, metric: str) -> None:
+        self._reference, self._rows, self.metric = reference, rows, metric
+        members = np.arange(len(reference.items), dtype=np.int32)
+        self._placement = Placement(reference, native_vectors(rows, rows[:0], metric), members)
+
+    @property
+    def n_features(self) -> int:
+        return int(self._rows.shape[1])
+
+    @property
+    def n_components(self) -> int:
+        return self._reference.dimension
+
+    def place(
+        self, X: Any, *, out: PathLike | Array | None = None, n_jobs: int | None = None
+    ) -> Array:
+        """Points for the rows of `X`; for a single vector, a single point. `out` is as in `embed`."""
+        if not is_sparse(X) and np.ndim(X) == 1:
+            return np.asarray(self.place(np.asarray(X)[None], out=out, n_jobs=n_jobs)[0])
+        rows = vectors("X", X, self.metric)
+        if rows.shape[1] != self.n_features:
+            raise ValueError(
+                f"X has {rows.shape[1]} columns, but the placer's vectors have {self.n_features}"
+            )
+        shape, unplaced = (rows.shape[0], self.n_components), []
+        with using_threads(n_jobs), output_points(out, shape, rows) as points:
+            for chunk in chunks(*shape):
+                unplaced += store(
+                    points, chunk, self._place_rows(rows[chunk], UNLIMITED)[0]
+                ).tolist()
+        warn_unplaced(unplaced)
+        return written(out, points)
+
+    def _place_rows(self, rows: Array | SparseRows, allowance: int) -> tuple[Array, int]:
+        """The points, and the questions asked."""
+        if isinstance(self._rows, SparseRows) != isinstance(rows, SparseRows):
+            rows = rows.to_dense() if isinstance(rows, SparseRows) else SparseRows.from_dense(rows)
+        asker = core.Asker(native_vectors(self._rows, rows, self.metric), NO_CAP)
+        first = self._rows.shape[0]
+        items = np.arange(first, first + rows.shape[0], dtype=np.int32)
+        return self._placement.place_new(asker, items, allowance), asker.count
+
+    def save(self, path: PathLike) -> None:
+        """Writes a file for `load`. It holds the vectors of the reference's items."""
+        from ._storage import save_placer
+
+        save_placer(self, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Placer, (self._reference, self._rows, self.metric)
+
+    def __repr__(self) -> str:
+        return f"<Placer from {self.n_features} features to {self.n_components} dimensions, {self.metric}>"

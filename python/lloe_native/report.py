@@ -1,0 +1,84 @@
+"""What a result knows about itself."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ._types import Array
+
+
+def listed(names: list[Any]) -> str:
+    return ", ".join(map(str, names[:10])) + (", …" if len(names) > 10 else "")
+
+
+def warn_unplaced(names: list[Any]) -> None:
+    if names:
+        warnings.warn(
+            f"the answers could not place {len(names):,} item(s), which are NaN rows: {listed(names)}",
+            stacklevel=3,
+        )
+
+
+@dataclass(repr=False, eq=False)
+class Report:
+    """The cost and quality of an embedding. docs/api.md describes each field."""
+
+    method: str = ""
+    n_comparisons: int = 0
+    held_out_error: float = math.nan
+    n_held_out: int = 0
+    unplaced: list[Any] = field(default_factory=list)
+    loss: float = math.nan
+    stop_reason: str = ""
+    seconds: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    seed: int = 0
+
+    # From an oracle.
+    neighbor_error: float = math.nan
+    wrong_answer_rate: float = math.nan
+    reference_size: int = 0
+    n_landmarks: int = 0
+    refined: bool = False
+    n_from_journal: int = 0
+
+    # From collected comparisons.
+    loss_name: str = ""
+    regularization: float = math.nan
+    n_attention_checks: int = 0
+    n_unanswered: int = 0
+    noise_ceiling: float = math.nan
+    item_errors: Array = field(default_factory=lambda: np.empty(0))
+    participants: list[dict[str, Any]] = field(default_factory=list)
+    dimension_curve: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(self.seconds.values())
+
+    def __repr__(self) -> str:
+        stages = ", ".join(f"{name} {seconds:.2f}" for name, seconds in self.seconds.items())
+        measured = f"{self.held_out_error:.4f} on {self.n_held_out:,} answers"
+        left_out = f"{self.n_attention_checks:,} attention checks, {self.n_unanswered:,} unanswered"
+        lines = {
+            "method": self.method,
+            "held-out error": measured if self.n_held_out else "not measured: too few answers",
+            "among neighbours": self.neighbor_error >= 0 and f"{self.neighbor_error:.4f}",
+            "noise ceiling": self.noise_ceiling >= 0 and f"{self.noise_ceiling:.4f} accuracy",
+            "wrong answers": self.wrong_answer_rate > 0 and f"about {self.wrong_answer_rate:.1%}",
+            "comparisons": f"{self.n_comparisons:,}",
+            "from the journal": self.n_from_journal and f"{self.n_from_journal:,}",
+            "left out": (self.n_attention_checks or self.n_unanswered) and left_out,
+            "reference": self.n_landmarks
+            and f"{self.reference_size:,} items, {self.n_landmarks} landmarks",
+            "unplaced": self.unplaced and f"{len(self.unplaced):,} ({listed(self.unplaced)})",
+            "loss": self.loss >= 0 and f"{self.loss:.6g} ({self.stop_reason})",
+            "seconds": f"{self.total_seconds:.2f} ({stages})",
+        }
+        rows = [f"{name:<18}{text}" for name, text in lines.items() if text]
+        return "\n".join(rows + [f"- {note}" for note in self.notes])

@@ -1,0 +1,194 @@
+"""scikit-learn estimators over `embed` and `fit`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from ._arrays import is_sparse
+from ._checks import optional
+from ._embed import embed
+from ._fit import fit
+from ._held_out import predict
+from ._kinds import item_table
+from ._native import core
+from ._reference import UNLIMITED, Placement
+from ._resources import using_threads
+from ._types import FIRST, NO_CAP, Array
+from .comparisons import as_comparisons
+from .oracles import CallbackOracle, MatrixOracle, Oracle, VectorOracle
+from .report import warn_unplaced
+
+optional("sklearn", "sklearn")
+
+from scipy.sparse import csr_matrix  # noqa: E402
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data  # noqa: E402
+
+__all__ = ["LLOE", "TripletEmbedding"]
+
+Distances = Callable[[Array, Array], Array]
+
+
+def _oracle_of(distances: Distances, n_items: int) -> Oracle:
+    return CallbackOracle(lambda a, b, c: distances(a, b) - distances(a, c), n_items)
+
+
+def _by_function(metric: Callable[[Any, Any], float], rows: list[Any]) -> Distances:
+    """Calls the metric once for each pair, as far as a bounded memory allows."""
+    once = lru_cache(2**20)(lambda a, b: metric(rows[a], rows[b]))
+    return lambda a, b: np.fromiter(map(once, a.tolist(), b.tolist()), float, len(a))
+
+
+class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Embeds samples from the order of their distances alone. The arguments are those of `embed`.
+
+    `metric` is euclidean, cosine, manhattan, a function of two rows, or "precomputed": then `fit`
+    takes a square matrix, and `transform` the distances from new samples to the fitted ones.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        metric: str | Callable[[Any, Any], float] = "euclidean",
+        method: str = "auto",
+        n_landmarks: int | None = None,
+        reference_size: int | None = None,
+        max_comparisons: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.metric = metric
+        self.method = method
+        self.n_landmarks = n_landmarks
+        self.reference_size = reference_size
+        self.max_comparisons = max_comparisons
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        precomputed = self.metric == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = precomputed
+        tags.input_tags.sparse = not precomputed
+        return tags
+
+    def _checked(self, X: Any, fitting: bool) -> Any:
+        sparse = self.metric != "precomputed" and "csr"
+        X = validate_data(
+            self, X, reset=fitting, accept_sparse=sparse, ensure_min_samples=3 if fitting else 1
+        )
+        if not sparse:
+            check_non_negative(X, "LLOE")
+        return X
+
+    def fit(self, X: Any, y: Any = None) -> LLOE:
+        X, metric, options = self._checked(X, True), self.metric, self.get_params(deep=False)
+        del options["metric"]
+        if callable(metric):
+            oracle = _oracle_of(_by_function(metric, list(X)), X.shape[0])
+        else:
+            oracle = MatrixOracle(X) if metric == "precomputed" else VectorOracle(X, metric)
+        result = embed(oracle, **options)
+        self.embedding_, self.report_, self._n_features_out = (
+            result.points,
+            result.report,
+            result.points.shape[1],
+        )
+        self._reference, items = result._guide()[0], result.reference_items
+        self._placer = result.placer(oracle) if isinstance(oracle, VectorOracle) else None
+        kept = X[np.ix_(items, items)] if metric == "precomputed" else X[items]
+        self._kept = kept if self._placer is None else None
+        # A sample that is in the reference keeps its position.
+        self._known = {key: row for row, key in reversed(list(enumerate(self._keys(X[items]))))}
+        return self
+
+    def _keys(self, X: Any) -> list[bytes]:
+        rows = (
+            (np.append(row.indices, row.data) for row in csr_matrix(X).sorted_indices())
+            if is_sparse(X)
+            else X
+        )
+        return [sha256(np.asarray(row, float).tobytes()).digest() for row in rows]
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        return self.fit(X).embedding_.copy()
+
+    def transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X = self._checked(X, False)
+        points = (
+            self._place(X) if self._placer is None else self._placer.place(X, n_jobs=self.n_jobs)
+        )
+        rows = np.array([self._known.get(key, -1) for key in self._keys(X)])
+        points[rows >= 0] = self._reference.points[rows[rows >= 0]]
+        return points
+
+    def _place(self, X: Any) -> Array:
+        size = len(self._reference.items)
+        if callable(self.metric):
+            distances = _by_function(self.metric, [*self._kept, *X])
+        else:
+            table = np.concatenate([self._kept, X[:, self._reference.items]])
+
+            def distances(a: Array, b: Array) -> Array:
+                return np.asarray(np.where(b < size, table[a, b % size], table[b, a % size]), float)
+
+        oracle = _oracle_of(distances, size + X.shape[0])._native
+        placement = Placement(self._reference, oracle, np.arange(size, dtype=np.int32))
+        with using_threads(self.n_jobs):
+            points = placement.place_new(
+                core.Asker(oracle, NO_CAP), size + np.arange(X.shape[0]), UNLIMITED
+            )
+        warn_unplaced(np.flatnonzero(np.isnan(points[:, 0])).tolist())
+        return points
+
+
+class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
+    """Fits rows of (anchor, near, far), with optional responses `y`. The arguments are those of `fit`."""
+
+    def __init__(
+        self,
+        n_components: Any = 2,
+        *,
+        loss: str = "auto",
+        regularization: float | None = None,
+        n_items: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.loss = loss
+        self.regularization = regularization
+        self.n_items = n_items
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> TripletEmbedding:
+        self.result_ = fit(as_comparisons(X, y), **self.get_params(deep=False))
+        self.embedding_, self.report_ = self.result_.points, self.result_.report
+        return self
+
+    def transform(self, X: Any = None) -> Array:
+        """The items' points, whatever `X` is."""
+        check_is_fitted(self)
+        return self.embedding_
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        return self.fit(X, y).embedding_
+
+    def predict(self, X: Any) -> Array:
+        """For each row, whether its order holds."""
+        rows = item_table("X", X, len(self.transform()), 3, 3)
+        return np.asarray(predict(self.embedding_, rows) == FIRST)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The share of the answers that the points keep."""
+        check_is_fitted(self)
+        return self.result_.score(as_comparisons(X, y))

@@ -1,0 +1,163 @@
+"""The steps of Anderton & Aslam (2019), singly. `embed` runs tuned forms of the same steps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _checks
+from ._arrays import dense_matrix
+from ._lsoe import rank_from
+from ._native import core
+from ._progress import Progress
+from ._random import Stream
+from ._reference import UNLIMITED
+from ._resources import require_memory, using_threads
+from ._run import Run
+from ._types import Array
+from .comparisons import as_comparisons
+from .oracles import as_oracle
+
+__all__ = [
+    "LandmarkRankings",
+    "Shells",
+    "collect_shells",
+    "farthest_first",
+    "rank_landmarks",
+    "soe_loss",
+    "solve_shells",
+]
+
+
+@dataclass(frozen=True)
+class LandmarkRankings:
+    """Rankings in item numbers, nearest first. An item that the oracle could not rank is left out."""
+
+    by_landmark: list[Array]  # each landmark's ranking of the items
+    by_item: list[Array]  # each item's ranking of the landmarks
+    triplets: Array  # (anchor, near, far) for each two neighbours in a ranking that are not tied
+    n_comparisons: int
+
+
+@dataclass(frozen=True)
+class Shells:
+    """Radii for each item and anchor. NaN is no shell, and an infinite `outer` no outer bound."""
+
+    anchors: Array  # item numbers
+    centers: Array  # their points
+    inner: Array
+    outer: Array
+    n_comparisons: int = 0
+
+
+def _distinct(name: str, items: Any, n_items: int) -> Array:
+    numbers = _checks.item_numbers(name, items, n_items)
+    if numbers.ndim != 1 or len(np.unique(numbers)) != len(numbers) or not len(numbers):
+        raise ValueError(f"{name} must be a list of item numbers, none twice")
+    return numbers
+
+
+def _shuffled(numbers: Array) -> Array:
+    return np.asarray(numbers[Stream(0, "order").sample(len(numbers), len(numbers))][None])
+
+
+def rank_landmarks(
+    oracle: Any, landmarks: Any, items: Any = None, *, n_jobs: int | None = None
+) -> LandmarkRankings:
+    """Sorts `items`, by default all, from each landmark, and the landmarks from each item."""
+    oracle = as_oracle(oracle)
+    landmarks = _distinct("landmarks", landmarks, oracle.n_items)
+    items = _distinct(
+        "items", np.arange(oracle.n_items) if items is None else items, oracle.n_items
+    )
+    require_memory(100 * len(items) * len(landmarks), "the rankings")
+    members = np.union1d(landmarks, items)
+    run, lists, triplets = Run(oracle._native, None, 0, Progress(False)), [], []
+    with using_threads(n_jobs):
+        oracle._native.expect(landmarks)
+        for viewpoints, options in ((landmarks, items), (items, landmarks)):
+            local = (
+                np.searchsorted(members, viewpoints),
+                _shuffled(np.searchsorted(members, options)),
+            )
+            _, offsets, order, tied = rank_from(run, members, *local, 1).arrays()
+            order, owners = members[order], np.repeat(np.arange(len(viewpoints)), np.diff(offsets))
+            lists.append(np.split(order, offsets[1:-1]))
+            steps = np.flatnonzero((owners[1:] == owners[:-1]) & (tied[1:] == 0))
+            triplets.append(
+                np.column_stack([viewpoints[owners[steps]], order[steps], order[steps + 1]])
+            )
+    return LandmarkRankings(lists[0], lists[1], np.concatenate(triplets), run.spent)
+
+
+def soe_loss(
+    points: Any, comparisons: Any, margin: float = 1.0, *, n_jobs: int | None = None
+) -> tuple[float, Array]:
+    """Eq. 1, Σ max(0, |a − b| − |a − c| + margin)², and its gradient, in single precision."""
+    rows = np.asarray(dense_matrix("points", points), float)
+    if isinstance(comparisons, LandmarkRankings):
+        comparisons = comparisons.triplets
+    study = as_comparisons(comparisons, n_items=len(rows))
+    votes = core.ComparisonList(study.rows, np.ones(len(study.rows), np.float32))
+    with using_threads(n_jobs):
+        return core.comparison_loss(
+            votes, core.LossOptions(core.Loss.soe, margin), rows - rows.mean(axis=0)
+        )
+
+
+def farthest_first(points: Any, count: int | None = None) -> Array:
+    """Row numbers, starting with the point farthest from the first; by default all of them."""
+    rows = dense_matrix("points", points)
+    return core.farthest_first(rows, _checks.optional_number("count", count, 1) or len(rows))
+
+
+def collect_shells(
+    oracle: Any,
+    reference: tuple[Any, Any],
+    items: Any,
+    *,
+    n_shells: int | None = None,
+    n_anchors: int | None = None,
+    n_jobs: int | None = None,
+) -> Shells:
+    """Finds each item's shells by binary search, from anchors taken farthest-first.
+
+    `reference` is (items, points). Each item gets `n_shells`, by default 2(d + 1); where an anchor
+    gives no bound it goes on to the next, of up to `n_anchors`, by default `n_shells`.
+    """
+    oracle = as_oracle(oracle)
+    members, points = (
+        _distinct("reference", reference[0], oracle.n_items),
+        dense_matrix("points", reference[1]),
+    )
+    items = _checks.item_numbers("items", items, oracle.n_items).ravel()
+    if len(points) != len(members) or np.isin(items, members).any():
+        raise ValueError("the reference needs a point for each of its items, and none of `items`")
+    wanted = _checks.optional_number("n_shells", n_shells, 1) or 2 * (points.shape[1] + 1)
+    anchors = farthest_first(points, _checks.optional_number("n_anchors", n_anchors, 1) or wanted)
+    run = Run(oracle._native, None, 0, Progress(False))
+    with using_threads(n_jobs):
+        rankings = rank_from(run, members, anchors, _shuffled(np.arange(len(members))), 1)
+        placer = core.ShellPlacer(oracle._native, members, points, rankings, wanted)
+        inner, outer = placer.bounds(run.asker, items, 1, UNLIMITED)
+    return Shells(members[anchors], np.asarray(points[anchors], float), inner, outer, run.spent)
+
+
+def solve_shells(
+    shells: Shells, start: Any = None, *, max_evaluations: int = 1000, n_jobs: int | None = None
+) -> Array:
+    """Minimises Eq. 2 as written for each item, from `start` or else the anchors' mean.
+
+    As in the paper, only shells with two bounds count. An item without any is a NaN row.
+    """
+    centre = shells.centers.mean(axis=0)
+    first = np.broadcast_to(centre if start is None else start, (len(shells.inner), len(centre)))
+    limit = _checks.whole_number("max_evaluations", max_evaluations, 1, 10**9)
+    with using_threads(n_jobs):
+        points = core.solve_equation_two(
+            shells.centers - centre, shells.inner, shells.outer, first - centre, limit
+        )
+    points[~np.isfinite(shells.outer).any(axis=1)] = np.nan
+    return np.asarray(points + centre)
