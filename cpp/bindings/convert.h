@@ -12,13 +12,14 @@ namespace lloe::bindings {
 namespace py = pybind11;
 using py::literals::operator""_a;
 
+// NumPy copies an array that is not contiguous, not aligned or of another type.
 template <class T>
-using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using Array = py::array_t<T, int{py::array::c_style} | int{py::array::forcecast} |
+                                 int{py::detail::npy_api::NPY_ARRAY_ALIGNED_}>;
 using ItemArray = Array<Item>;
 
 template <class T>
 std::span<const T> span_of(const Array<T>& array) {
-  require(reinterpret_cast<std::uintptr_t>(array.data()) % alignof(T) == 0, "unaligned array");
   return {array.data(), static_cast<size_t>(array.size())};
 }
 

@@ -130,8 +130,8 @@ def vectors(name: str, matrix: Any, metric: str) -> Array | SparseRows:
     for first, block in row_blocks(rows):
         if not (float(block.min()) >= -_LARGEST and float(block.max()) <= _LARGEST):
             _refuse_row(name, first + int(_in_range(block).all(axis=1).argmin()))
-        if metric == "cosine" and not (filled := block.any(axis=1)).all():
-            _refuse_row(name, first + int(filled.argmin()), zero=True)
+        if metric == "cosine" and not np.all(nonzero := block.any(axis=1)):
+            _refuse_row(name, first + int(np.argmin(nonzero)), zero=True)
     return rows
 
 

@@ -45,9 +45,11 @@ def one_of(name: str, value: object, allowed: Collection[str]) -> str:
 def item_numbers(name: str, values: object, n_items: int | None = None) -> Array:
     """The values as int32, if each is the number of an item."""
     array = np.asarray(values)
-    if array.size and array.dtype.kind not in "iu":
-        if array.dtype.kind != "f" or not np.array_equal(array, np.floor(array)):
-            raise ValueError(f"{name} must hold whole item numbers, not {array.dtype} values")
+    kind = array.dtype.kind
+    if array.size and not (
+        kind in "iu" or (kind == "f" and np.array_equal(array, np.floor(array)))
+    ):
+        raise ValueError(f"{name} must hold whole item numbers, not {array.dtype} values")
     limit = MAX_ITEMS if n_items is None else n_items
     if array.size and not (array.min() >= 0 and array.max() < limit):
         bad = array[(array < 0) | (array >= limit)][0]

@@ -35,7 +35,7 @@ _WAIT_FOR_WORKERS = 60
 
 @dataclass
 class _Job:
-    """What a worker needs for any chunk: an oracle, or a Placer for rows that come with the task."""
+    """What a worker needs for any chunk: an oracle, or a Placer for rows sent with the task."""
 
     reference: Reference
     oracle: Any = None

@@ -30,7 +30,8 @@ def _check_outputs(inputs: list[str | None], *outputs: tuple[str | None, tuple[s
 def demo(arguments: Namespace) -> None:
     size, dimension = arguments.items, arguments.dimensions
     print(
-        f"Embedding {size:,} items ({arguments.data}) in {dimension} dimensions, from comparisons alone.",
+        f"Embedding {size:,} items ({arguments.data}) in {dimension} dimensions, from comparisons"
+        " alone.",
         flush=True,
     )
     truth = getattr(lloe.datasets, arguments.data)(size, dimension, arguments.seed)
@@ -39,8 +40,8 @@ def demo(arguments: Namespace) -> None:
     seconds = time.perf_counter() - started
     print(result.report)
     print(
-        f"\n{seconds:.2f} seconds on {thread_count(arguments.jobs)} threads ({lloe.cpu_level} build), "
-        f"held-out error {result.report.held_out_error:.4f}"
+        f"\n{seconds:.2f} seconds on {thread_count(arguments.jobs)} threads ({lloe.cpu_level}"
+        f" build), held-out error {result.report.held_out_error:.4f}"
     )
 
 
@@ -62,8 +63,8 @@ def _oracle(arguments: Namespace) -> lloe.Oracle:
         return as_oracle(data)
     except AmbiguousArrayError:
         raise ValueError(
-            f"{arguments.input} is square and symmetric with a zero diagonal: say what it holds with "
-            "--oracle matrix, graph or vectors"
+            f"{arguments.input} is square and symmetric with a zero diagonal: say what it holds"
+            " with --oracle matrix, graph or vectors"
         ) from None
 
 
@@ -122,7 +123,8 @@ def _print_diagnostics(result: lloe.Embedding) -> None:
     report, names = result.report, result._names()
     for point in report.dimension_curve:
         print(
-            f"  {point['n_components']:>3} dimensions: error {point['error']:.4f} ± {point['standard_error']:.4f}"
+            f"  {point['n_components']:>3} dimensions: error {point['error']:.4f} ±"
+            f" {point['standard_error']:.4f}"
         )
     worst = np.argsort(-np.nan_to_num(report.item_errors))[:3]
     print(
@@ -184,11 +186,12 @@ def fit(arguments: Namespace) -> None:
 
 def score(arguments: Namespace) -> None:
     result, study = read_points(arguments.points), _study(arguments)
-    if arguments.points.lower().endswith(".npy") and study.labels is not None:
-        if not set(study.labels) <= set(map(str, range(len(result)))):
-            raise ValueError(
-                "a .npy file has no labels, so the answers must name its rows from 0; score a .csv of points"
-            )
+    bare = arguments.points.lower().endswith(".npy")
+    if bare and not set(study.labels or ()) <= set(map(str, range(len(result)))):
+        raise ValueError(
+            "a .npy file has no labels, so the answers must name its rows from 0; score a .csv of"
+            " points"
+        )
     accuracy = result.score(study)
     print(f"accuracy {accuracy:.4f} (error {1 - accuracy:.4f}) on {len(study):,} answers")
 

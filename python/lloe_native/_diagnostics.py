@@ -25,7 +25,7 @@ def item_errors(votes: Votes, points: Array) -> Array:
 
 
 def noise_ceiling(votes: Votes) -> float:
-    """The accuracy of siding with the majority, on comparisons that were answered more than once."""
+    """The accuracy of siding with the majority, on comparisons answered more than once."""
     rows = votes.rows
     flipped = (rows[:, 0] > rows[:, 2]) | ((rows[:, 0] == rows[:, 2]) & (rows[:, 1] > rows[:, 3]))
     halves = np.ascontiguousarray(rows).view(np.uint64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from contextlib import ExitStack
 from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import numpy as np
 from . import _checks, _plan
 from ._arrays import dense_matrix
 from ._held_out import checked_error, neighbour_error, reserve_random
+from ._lsoe import require_landmark_memory
 from ._native import LEVEL
 from ._neighbourhoods import refine_neighbourhoods
 from ._opening import LEAST_OPENING, UnsoundOracleError, open_run, opening_cost
@@ -67,6 +69,9 @@ def embed(
     oracle = as_oracle(oracle)
     given = None if reference is None else _given_reference(reference, oracle, n_components)
     request = _request(oracle, n_components, method, n_landmarks, reference_size, given)
+    require_landmark_memory(
+        request.first_size, request.n_landmarks, 0 if given else request.dimension
+    )
     cap = _checked_budget(max_comparisons, request, given is not None)
     if client is not None and journal is not None:
         raise ValueError("a journal has one writer, so it cannot be used with a client")
@@ -173,9 +178,8 @@ class _Call:
     def run_with(
         self, book: Journal, cap: int | None, seed: int, clock: Progress, points: Array
     ) -> None:
-        from zlib import crc32
 
-        given = self._given and [crc32(np.ascontiguousarray(part)) for part in self._given]
+        given = self._given and [zlib.crc32(part.tobytes()) for part in self._given]
         settings = [*astuple(self._request), given, self._refine_neighbors, cap, seed]
         self._book, self._earlier = book, book.begin(["embed", *settings, LEVEL, __version__])
         if cap is not None:
@@ -199,13 +203,8 @@ class _Call:
             if self._given
             else run.stream("sample").sample(n_items, request.sample_size)
         )
-        landmarks = sample[: 0 if self._given else request.n_landmarks]
         # What placing every item does not need may go on checks.
         spare = max(0, run.cap - _plan.least_budget(n_items, request.dimension))
-        count = _plan.held_out_count(n_items, min(run.cap, 4 * spare))
-        near_count = _plan.neighbour_count(n_items, count)
-        held_out = reserve_random(run, n_items, count, landmarks)
-
         with stage("opening"):
             try:
                 allowance = min(run.cap // 100, spare // 4) if run.capped else run.cap
@@ -214,6 +213,13 @@ class _Call:
                 if self._book is not None:
                     self._book.discard_call()
                 raise
+        if not run.capped:
+            request = request.for_sight(opening.unknown_rate)
+
+        landmarks = sample[: 0 if self._given else request.n_landmarks]
+        count = _plan.held_out_count(n_items, min(run.cap, 4 * spare))
+        near_count = _plan.neighbour_count(n_items, count)
+        held_out = reserve_random(run, n_items, count, landmarks)
         with stage("check"):
             truth = run.asker.ask(held_out)
         run.reserved = near_count

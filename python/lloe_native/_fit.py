@@ -26,9 +26,9 @@ from ._selection import (
     Fold,
     Selection,
     best_of,
-    without_validation,
     one_standard_error,
     rescaled,
+    without_validation,
 )
 from ._types import Array, Seed
 from .comparisons import Comparisons, as_comparisons
@@ -121,10 +121,10 @@ def _require_one_group(study: Comparisons, items: Array, rows: Array) -> None:
     largest = items[groups == firsts[sizes.argmax()]].tolist()
     names = largest if study.labels is None else [study.labels[item] for item in largest]
     raise ValueError(
-        f"the items fall into {len(sizes)} groups that are never compared with each other, of sizes "
-        f"{listed(sorted(sizes.tolist(), reverse=True))}, so they cannot share a map. Fit one group "
-        "at a time: comparisons.groups() returns them, and `where` or a mask selects rows. "
-        f"The largest holds {listed(names)}"
+        f"the items fall into {len(sizes)} groups that are never compared with each other, of sizes"
+        f" {listed(sorted(sizes.tolist(), reverse=True))}, so they cannot share a map. Fit one"
+        " group at a time: comparisons.groups() returns them, and `where` or a mask selects rows."
+        f" The largest holds {listed(names)}"
     )
 
 
@@ -175,7 +175,8 @@ class _Fit:
         )
         if points.shape != (self._study.n_items, dimension) or np.isinf(points).any():
             raise ValueError(
-                f"init must be finite, of shape {(self._study.n_items, dimension)}, not {points.shape}"
+                f"init must be finite, of shape {(self._study.n_items, dimension)}, not"
+                f" {points.shape}"
             )
         points = np.asarray(points[self._items], float)
         points = np.nan_to_num(points - np.nanmean(points, axis=0))
@@ -285,7 +286,8 @@ class _Fit:
             points, summary, self._votes = self._minimize(None, start, dimension, _TOLERANCE)
         if not points.var(axis=0).sum() > 1e-12:
             raise RuntimeError(
-                "the fit collapsed to a single point: the answers cancel out, or regularization is too strong"
+                "the fit collapsed to a single point: the answers cancel out, or regularization is"
+                " too strong"
             )
         self._points = core.principal_frame(points)
         # Centring lowers the ridge's share of the loss.

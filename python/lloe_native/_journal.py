@@ -83,13 +83,13 @@ def _fingerprint(oracle: Any, count: int) -> str:
             rows.columns.astype("<i4"),
             rows.values.astype("<f8"),
         ):
-            digest.update(part)
+            digest.update(part.tobytes())
     else:
         data = (
             oracle.data[:count, :count] if isinstance(oracle, MatrixOracle) else oracle.data[:count]
         )
         for _, block in row_blocks(data):
-            digest.update(np.ascontiguousarray(block, "<f8"))
+            digest.update(block.astype("<f8").tobytes())
     return digest.hexdigest()
 
 
@@ -164,7 +164,7 @@ class Journal:
         return int(self._facts.setdefault("seed", fresh))
 
     def begin(self, settings: list[Any]) -> Array:
-        """Resumes the call with these settings, or starts one. Returns the answers from before it."""
+        """Resumes the call with these settings, or starts one. Returns the earlier answers."""
         runs = self._facts.setdefault("runs", [])
         # An unfinished call cannot go on where it was once another has added answers.
         same = [

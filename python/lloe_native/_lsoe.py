@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ._arrays import SparseRows
 from ._native import core
 from ._opening import NO_ORDER
 from ._resources import require_memory
 from ._run import Run
 from ._types import Array
+from .oracles import GraphOracle
 
 # (evaluations, damping) of the first stages; the last pair repeats.
 _STAGES = ((12, 2.0), (18, 1.0), (25, 0.5), (30, 0.3), (40, 0.3))
@@ -36,6 +38,14 @@ def landmark_cost(size: int, landmarks: int) -> int:
     checks = min(_CHECK_VIEWPOINTS, spare) * sorting_cost(min(_CHECK_LENGTH, spare))
     checks += min(NEAR_VIEWPOINTS, size) * sorting_cost(NEAR_COUNT)
     return landmarks * sorting_cost(size - 1) + size * sorting_cost(landmarks) + checks
+
+
+def require_landmark_memory(size: int, landmarks: int, dimension: int) -> None:
+    require_memory(
+        size * (45 * landmarks + 220 * dimension),
+        f"L-SOE of {size:,} items with {landmarks} landmarks",
+        "a smaller reference_size, which is the default of the other methods, needs far less",
+    )
 
 
 def sort_items(
@@ -89,16 +99,12 @@ class LandmarkFit:
         self.by_landmark, self.by_item = core.Rankings(), core.Rankings()
         self.by_landmark.add_viewpoints(np.arange(landmarks))
         self._check = core.Rankings()
+        self._is_bridge = False
         self.members = np.empty(0, np.int32)
 
     def rank(self, members: Array) -> None:
         """Adds the members beyond those already ranked."""
         run, old, size = self._run, len(self.members), len(members)
-        require_memory(
-            size * (45 * self.landmarks + 220 * self._dimension),
-            f"L-SOE of {size:,} items with {self.landmarks} landmarks",
-            'method="lloe" needs far less',
-        )
         self.members = members
         run.oracle.expect(members[: self.landmarks])
         own = self.landmarks * (sorting_cost(size) - sorting_cost(old))
@@ -140,6 +146,8 @@ class LandmarkFit:
         if start is None:
             start = self._spectral(dimension)
         best = self._descend(start[:, :dimension], margin, first_stage=3 if warm else 0)
+        if not warm and not self.fits(best.points) and (bridged := self._bridged()) is not None:
+            best = min(best, self._descend(bridged, margin / 4), key=lambda descent: descent.error)
         # Small problems have poor local minima, and are cheap to try again through more dimensions.
         for extra in (1, 2, 3, 4):
             exact = best.error == 0 if size == self.landmarks else self.fits(best.points)
@@ -153,6 +161,28 @@ class LandmarkFit:
                 break
         padded = np.pad(best.points, ((0, 0), (0, self._dimension - dimension)))
         return Descent(padded, best.error, best.loss, best.stop, best.margin)
+
+    def _bridged(self) -> Array | None:
+        """A start for an oracle that sees only nearby items, whose short rankings let a fit fold.
+
+        Paths that hop from one ranking to the next order the far items too.
+        """
+        viewpoints, offsets, order, tied = self.by_landmark.arrays()
+        size, dimension = len(self.members), min(self._dimension, self.landmarks)
+        if self._is_bridge or not 2 * self.landmarks < len(order) < size * self.landmarks / 2:
+            return None
+        starts = np.flatnonzero(tied == 0)
+        block_ends = np.append(starts[1:], len(order))[np.cumsum(tied == 0) - 1]
+        lengths = (block_ends - np.repeat(offsets[:-1], np.diff(offsets))) ** (1 / dimension)
+        # A ranking may end with an item that is out of sight, and so anywhere.
+        lengths[block_ends == np.repeat(offsets[1:], np.diff(offsets))] = np.inf
+        offsets = np.pad(offsets, (0, size - len(viewpoints)), mode="edge")
+        paths = GraphOracle(SparseRows(offsets, order, lengths, size))._native
+        run = Run(paths, None, self._run.stream("bridge").seed(), self._run.progress)
+        bridge = LandmarkFit(run, dimension, self.landmarks)
+        bridge._is_bridge = True
+        bridge.rank(np.arange(size, dtype=np.int32))
+        return bridge.solve().points
 
     def _spectral(self, dimension: int) -> Array:
         points = core.spectral_start(self.by_landmark, self.by_item, min(dimension, self.landmarks))

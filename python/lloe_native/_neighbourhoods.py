@@ -11,15 +11,10 @@ from ._refine import Doubt, Refinement
 from ._resources import require_memory
 from ._run import Run
 from ._types import Array
-import os
 
-
-def T(k, v):
-    return float(os.environ.get(k, v))
-
-
-_NEIGHBOURS = 50
-_ROUNDS = 10
+_NEIGHBOURS, _ROUNDS, _EVALUATIONS = 24, 8, 8
+# Of the questions, those about items at large, which keep the overall layout from drifting.
+_AT_LARGE = 0.4
 # Up to this many items, neighbours come from an exhaustive search.
 _EXHAUSTIVE = 8000
 
@@ -48,7 +43,7 @@ def refine_neighbourhoods(run: Run, points: Array, judge: Judge) -> None:
     """Changes `points` in place, and keeps their frame."""
     members = np.flatnonzero(np.isfinite(points[:, 0])).astype(np.int32)
     size, dimension = len(members), points.shape[1]
-    total = min(size * int(T("NQ", 120 + 10 * dimension)), run.remaining)
+    total = min(size * (90 + 5 * dimension), run.remaining)
     require_memory(100 * total, "the joint pass over neighbours", "leave out refine_neighbors")
     start = np.array(points[members], float)
     refinement = Refinement(run, members, dimension, judge.lapse)
@@ -57,13 +52,10 @@ def refine_neighbourhoods(run: Run, points: Array, judge: Judge) -> None:
         Doubt(judge.noise, judge.lapse),
         Doubt(judge.local_noise),
     )
-    for _ in range(int(T("NR", _ROUNDS))):
-        count = total // int(T("NR", _ROUNDS))
-        # A few questions at large keep the overall layout from drifting.
-        refinement.probe(int(count * T("NG", 0.15)))
-        neighbours = approximate_neighbours(
-            refinement.points, min(int(T("NK", _NEIGHBOURS)), size - 1)
-        )
-        refinement.probe(count - int(count * T("NG", 0.15)), neighbours)
-        refinement.refit(int(T("NE", 12)))
+    at_large = int(total * _AT_LARGE) // _ROUNDS
+    for _ in range(_ROUNDS):
+        refinement.probe(at_large)
+        neighbours = approximate_neighbours(refinement.points, min(_NEIGHBOURS, size - 1))
+        refinement.probe(total // _ROUNDS - at_large, neighbours)
+        refinement.refit(_EVALUATIONS)
     points[members] = refinement.points * np.sqrt(start.var(axis=0).sum()) + start.mean(axis=0)

@@ -59,7 +59,7 @@ class Votes:
 
 
 def row_keys(rows: Array) -> Array:
-    """Equal for equal rows, and ordered by the first item, which keeps a fit's memory reads close."""
+    """Equal for equal rows, and ordered by the first item, which keeps a fit's reads close."""
     halves = np.ascontiguousarray(rows).view(np.uint64)
     bits = np.uint64(int(rows.max(initial=1)).bit_length())
     keys = scrambled(scrambled(halves[:, 0]) + halves[:, 1]) >> bits

@@ -59,7 +59,7 @@ def _ordered(answers: Array) -> Array:
 
 
 def open_run(run: Run, sample: Array, allowance: int, insist: bool) -> Opening:
-    """Asks about the sample. `insist` refuses an oracle that orders nothing, before it costs more."""
+    """Asks about the sample. `insist` refuses an oracle that orders nothing, at little cost."""
     stream = run.stream("opening")
     size, limit = len(sample), run.asker.count + LEAST_OPENING + allowance
 

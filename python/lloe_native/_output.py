@@ -97,6 +97,6 @@ def output_points(out: Any, shape: tuple[int, int], source: object) -> Iterator[
         yield out
     else:
         mapped = MappedView.of(source)
-        refuse_overwriting(out, mapped and mapped.path)
+        refuse_overwriting(out, mapped.path if mapped else None)
         with _mapped_npy(out, shape) as points:
             yield points

@@ -26,7 +26,7 @@ def chunks(count: int, dimension: int) -> Iterator[slice]:
 def store(points: Array, rows: slice, placed: Array) -> Array:
     """Writes a chunk, and returns the rows in it that have no position."""
     points[rows] = placed
-    return rows.start + np.flatnonzero(np.isnan(placed[:, 0]))
+    return np.flatnonzero(np.isnan(placed[:, 0])) + int(rows.start)
 
 
 def place_locally(

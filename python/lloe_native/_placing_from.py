@@ -131,14 +131,13 @@ class OraclePlacing:
             from ._journal import open_journal
 
             book = stack.enter_context(open_journal(journal, self.oracle))
-            marks = [
-                zlib.crc32(np.ascontiguousarray(part))
-                for part in (self.items, self.reference.points)
-            ]
+            marks = [zlib.crc32(part.tobytes()) for part in (self.items, self.reference.points)]
             earlier = book.begin(["place", *marks, cap, LEVEL, __version__])
             # Of the journal's answers, those about these items count towards the cap.
             new = np.setdiff1d(self.items, self.members)
             own = int(np.isin(earlier[:, :3], new).any(axis=1).sum())
+            if own and isinstance(self.oracle, CallbackOracle):
+                own = min(own + LEAST_OPENING, book.used)
             before = book.used - own
             if cap is not None:
                 book.limit(before + max(cap, own))
@@ -200,7 +199,7 @@ class OraclePlacing:
         return points, report
 
     def _polished(self, answers: Array, rows: Array, points: Array) -> Array:
-        """Takes in the answers that earlier calls paid for, which this one's questions may not repeat."""
+        """Takes in the answers that earlier calls paid for, which this one may not have asked."""
         size = len(self.members)
         new, first, back = np.unique(self.items[rows], return_index=True, return_inverse=True)
         numbers = np.full(

@@ -123,7 +123,7 @@ def _draw_ellipses(ax: Any, points: Array, samples: Array, rgba: Array) -> None:
 def _draw_scale(result: Embedding, ax: Any, placed: Array, colours: _Colours) -> Any:
     order = placed[np.argsort(result.points[placed, 0])]
     labelled = len(order) <= _LABELLED
-    names = [_plain(result._names()[row]) for row in order] if labelled else []
+    names = [_plain(result._names()[int(row)]) for row in order] if labelled else []
     lines = 1 + max((name.count("\n") for name in names), default=0)
     ax = _axes(ax, 8, max(3.0, 1 + (0.08 + 0.13 * lines) * len(order)) if labelled else 6)
     ranks = np.arange(len(order))[:: 1 + len(order) // _MARKERS]

@@ -128,8 +128,9 @@ def _layout(
         return "triplet", (named or known)[0]
     if kind is None and not known:
         raise ValueError(
-            f"the columns of {table.name} ({', '.join(table.headers)}) are no known layout, and could be "
-            f"(anchor, near, far) or an odd-one-out: give kind ({', '.join(KINDS)}), and columns if there are others"
+            f"the columns of {table.name} ({', '.join(table.headers)}) are no known layout, and"
+            f" could be (anchor, near, far) or an odd-one-out: give kind ({', '.join(KINDS)}), and"
+            " columns if there are others"
         )
     kind = kind or "triplet"
     if columns is None:
@@ -145,7 +146,8 @@ def _layout(
             f"{least} or more" if most is None else " or ".join(map(str, range(least, most + 1)))
         )
         raise ValueError(
-            f"kind {kind} reads {counts} columns: name them with columns, from {', '.join(table.headers)}"
+            f"kind {kind} reads {counts} columns: name them with columns, from"
+            f" {', '.join(table.headers)}"
         )
     if len(set(map(table.find, columns))) < len(columns):
         raise ValueError("columns names a column twice")
@@ -192,7 +194,8 @@ class _Study:
             kept &= column.where(allowed.__contains__)
             if not kept.any():
                 raise ValueError(
-                    f"no row of {table.name} has {name} = {wanted!r}; it has {', '.join(column.values[:8])}"
+                    f"no row of {table.name} has {name} = {wanted!r}; it has"
+                    f" {', '.join(column.values[:8])}"
                 )
         if not kept.any():
             raise ValueError(f"{table.name} has no rows under its header")
@@ -214,7 +217,8 @@ class _Study:
             header.isdigit() or header in items for header in headers
         ):
             raise ValueError(
-                f"the first row of {self._table.name} ({', '.join(headers)}) looks like an answer; add a header row"
+                f"the first row of {self._table.name} ({', '.join(headers)}) looks like an answer;"
+                " add a header row"
             )
 
     def _numbered(self) -> tuple[Array, list[str]]:
@@ -234,9 +238,15 @@ class _Study:
             key=_natural,
         )
         self._numbers = {label: number for number, label in enumerate(labels)}
-        return np.column_stack(
-            [self._numbers_of(column)[own] for own, column in zip(codes, self._items, strict=True)]
-        ), labels
+        return (
+            np.column_stack(
+                [
+                    self._numbers_of(column)[own]
+                    for own, column in zip(codes, self._items, strict=True)
+                ]
+            ),
+            labels,
+        )
 
     def _numbers_of(self, column: Column) -> Array:
         return np.array([self._numbers.get(value, -1) for value in column.values], np.int32)
@@ -282,8 +292,9 @@ class _Study:
         seen = {words[code] for code in np.unique(codes[answered])}
         if sound or (count == 2 and seen <= {"0", "1"}):
             raise ValueError(
-                f"the answers in {self._table.name} ({', '.join(sorted(seen))}) could count from 0 or from 1, or be "
-                "a yes and no; write the chosen item's label, or its column's name"
+                f"the answers in {self._table.name} ({', '.join(sorted(seen))}) could count from 0"
+                " or from 1, or be a yes and no; write the chosen item's label, or its column's"
+                " name"
             )
         row = int(min(faults, key=np.sum).argmax())
         shown = ", ".join(column[self._rows[row]] for column in self._items[-options.shape[1] :])
@@ -295,7 +306,7 @@ class _Study:
         values = np.full(len(last.values), np.nan)
         codes = last.codes[self._rows]
         for code in np.unique(codes):
-            text = last.values[code]
+            text = str(last.values[code])
             try:
                 values[code] = np.nan if text.casefold() in _MISSING else float(text)
             except ValueError:
@@ -310,7 +321,7 @@ class _Study:
             gaps = (items[:, 0] < 0) | ((items[:, :-1] < 0) & (items[:, 1:] >= 0)).any(axis=1)
             if gaps.any():
                 raise self._fail(int(gaps.argmax()), "an item follows an empty cell")
-            known = {"labels": labels, "participants": self._who}
+            known: dict[str, Any] = {"labels": labels, "participants": self._who}
             return (
                 Comparisons.from_rankings(items, **known)
                 if kind == "ranking"

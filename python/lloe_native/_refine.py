@@ -9,7 +9,9 @@ import numpy as np
 
 from ._lsoe import nearest_others
 from ._native import core
+from ._objective import Objective, Votes
 from ._run import Run
+from ._selection import starting_points
 from ._types import EQUAL, SECOND, UNKNOWN, Array
 
 # The typical margin of a question, and the inverse sharpness of the fit, in scales of doubt.
@@ -126,14 +128,9 @@ class Refinement:
 
     def start(self) -> None:
         """First points, from the answers alone."""
-        size = len(self.members)
-        comparisons = core.ComparisonList(self.rows, self._weights)
-        dimension = self._dimension + 2
-        points = 1e-2 * self._run.stream("start").jitter(size, dimension)
-        options = core.LossOptions(core.Loss.logistic, ridge=0.01)
-        points, _ = core.fit_jointly(comparisons, options, points, 40, 1e-3)
-        points = core.principal_frame(points)[:, : self._dimension]
-        points, summary = core.fit_jointly(comparisons, options, points, 40, 1e-3)
+        votes, stream = Votes(self.rows, self._weights), self._run.stream("start")
+        points = starting_points(votes, len(self.members), self._dimension, stream, evaluations=60)
+        points, summary = Objective("logistic", 0.02).minimize(votes, points, 60, 1e-3)
         self.points, self.loss = unit_scale(points), summary.loss
         self._run.progress.advance()
 
@@ -181,7 +178,8 @@ class Refinement:
         if not len(self.points):
             stored = len(self.rows)
             # Random questions find the layout; a small budget goes on them alone.
-            self.ask(min(total, max(total // 8, 8 * size) - stored), math.inf)
+            lacking = (max(total // 8 // size, 8) - self.asked).clip(0).sum()
+            self.ask(min(total, int(lacking)), math.inf)
             self.start()
             if stored:
                 self._settle()

@@ -154,9 +154,9 @@ def _embedding(header: dict[str, Any], arrays: dict[str, Array]) -> Embedding:
         _reference=reference,
         _reference_labels=header["reference_labels"],
         _objective=objective,
-        _samples=_array(arrays, "samples", "f", None, size, dimension)
-        if "samples" in arrays
-        else None,
+        _samples=(
+            _array(arrays, "samples", "f", None, size, dimension) if "samples" in arrays else None
+        ),
     )
 
 
@@ -192,10 +192,13 @@ def load(path: PathLike) -> Embedding | Placer:
                     f"{os.fspath(path)} has format version {header['version']}, from a newer "
                     f"lloe_native; this one reads up to version {_VERSION}. Upgrade to load it"
                 )
-            return {"embedding": _embedding, "placer": _placer}[header["kind"]](header, arrays)
+            if header["kind"] == "placer":
+                return _placer(header, arrays)
+            return _embedding(header, arrays)
         except (_NewerError, MemoryError):
             raise
         except Exception as error:  # damage surfaces as almost any type, from zipfile to json
             raise ValueError(
-                f"{os.fspath(path)} is truncated, damaged or not a saved model ({type(error).__name__}: {error})"
+                f"{os.fspath(path)} is truncated, damaged or not a saved model"
+                f" ({type(error).__name__}: {error})"
             ) from error

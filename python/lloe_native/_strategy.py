@@ -27,6 +27,8 @@ from .report import Report
 
 # The reference doubles while spare answers show more error than this, overall or among neighbours.
 _GROW_ABOVE, _GROW_ABOVE_NEAR = 0.0015, 0.005
+# Beyond this error on spare answers the points do not fit, even if they keep their rankings.
+_UNFIT_ABOVE = 0.02
 # Beyond this error among neighbours, far landmarks do not see inside the clusters.
 _BLIND_ABOVE = 0.15
 # Of the questions, those that then go to near neighbours.
@@ -35,6 +37,10 @@ _BLIND_SHARE = 0.6
 _PROBIT = 1.7
 # Adaptive questions that take some seconds to answer and use.
 _SMALL_JOB = 30_000_000
+# Answers that a joint fit holds in about a gigabyte.
+_JOINT_JOB = 12_000_000
+# An oracle that cannot tell this often sees only nearby items.
+_SHORT_SIGHTED = 0.7
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,15 @@ class Request:
         """The most items that any route takes into the reference."""
         largest = self.size or _plan.largest_size(self.n_items, self.dimension)
         return max(self.first_size, self.refined_size(True), largest)
+
+    def for_sight(self, unknown_rate: float) -> Request:
+        """With enough landmarks that a short-sighted oracle sees several from each item."""
+        if unknown_rate <= _SHORT_SIGHTED or self.landmarks:
+            return self
+        wanted = min(
+            8 * (self.dimension + 2) / max(1 - unknown_rate, 1e-3), 0.8 * self.first_size, 800
+        )
+        return replace(self, landmarks=max(self.n_landmarks, int(wanted)), size=self.first_size)
 
     def sorting_budget(self) -> int:
         """What the paper's method asks, with a reference that does not grow."""
@@ -146,16 +161,22 @@ class Strategy:
         return self._with_fitted_anchors(reference) if noisy_shells else reference
 
     def from_stored(self, questions: Array, answers: Array) -> Reference:
-        """Fits every item jointly to a journal's answers, and goes on from there."""
+        """Fits the items of a journal's answers jointly, and goes on from there."""
         run, n_items, dimension = self._run, self._request.n_items, self._request.dimension
-        refinement = Refinement(run, np.arange(n_items, dtype=np.int32), dimension, self._lapse)
-        refinement.add(questions, answers)
+        counts = np.bincount(questions.ravel(), minlength=n_items)
+        # New items are placed afterwards, unless the old ones are too few to guide them.
+        few = np.count_nonzero(counts) < min(n_items // 2, self._request.first_size // 2) + 3
+        members = np.flatnonzero((counts > 0) | few).astype(np.int32)
+        refinement = Refinement(run, members, dimension, self._lapse)
+        refinement.add(np.searchsorted(members, questions), answers)
+        refinement.asked = counts[members] // 3
         self._report.notes.append(f"Started from the {len(answers):,} answers of earlier calls.")
         wanted = _plan.round_questions(dimension) * (10 if run.capped else 1)
-        involved = np.bincount(questions.ravel(), minlength=n_items) // 3
-        total = min(run.remaining, int((wanted - involved).clip(0).sum()))
-        refinement.asked = involved
-        refinement.run_rounds(total, self._round_count(total, n_items), 0.0 if run.capped else 0.2)
+        for_new = (n_items - len(members)) * (run.cap // n_items) * run.capped
+        total = min(max(0, run.remaining - for_new), int((wanted - refinement.asked).clip(0).sum()))
+        refinement.run_rounds(
+            total, self._round_count(total, len(members)), 0.0 if run.capped else 0.2
+        )
         return self._refined(refinement, 0.2)
 
     def _can_sort(self) -> bool:
@@ -174,7 +195,7 @@ class Strategy:
         fit.ask_check()
         descent = fit.solve()
         near = fit.near_check(descent.points).error(descent.points)
-        fits = fit.fits(descent.points)
+        fits = fit.fits(descent.points) and descent.error <= _UNFIT_ABOVE
         while (
             fits
             and not near > _BLIND_ABOVE
@@ -199,9 +220,14 @@ class Strategy:
             if fits
             else f"The answers do not fit {request.dimension} dimensions exactly."
         )
-        if request.method != "auto" or len(fit.members) == fit.landmarks:
+        # Adaptive questions could not find the neighbourhood of an item that they cannot see.
+        blind = self._opening.unknown_rate > _SHORT_SIGHTED and len(fit.members) < request.n_items
+        if request.method != "auto" or len(fit.members) == fit.landmarks or blind:
             return reference
-        return self._by_rounds(reference, local_share=_BLIND_SHARE if fits else 0.05)
+        return self._by_rounds(
+            reference,
+            local_share=_BLIND_SHARE if fits else max(0.05, self._opening.unknown_rate / 2),
+        )
 
     def _may_grow(self, size: int, error: float, near: float) -> bool:
         request = self._request
@@ -255,6 +281,13 @@ class Strategy:
         request, budget = self._request, self._run.remaining
         n_items, size = request.n_items, request.refined_size(clustered)
         usual = int(_plan.round_questions(request.dimension) * patience(self._lapse))
+        # A question between two free items informs both, which matters most where answers are noisy.
+        together = self._lapse > 0 and request.method == "auto" and not request.size
+        if (
+            together
+            and min(budget, n_items * usual * (10 if self._run.capped else 1)) <= _JOINT_JOB
+        ):
+            size = n_items
         if not self._run.capped:
             return size, size * usual
         if size == n_items:
@@ -269,6 +302,9 @@ class Strategy:
         run, dimension = self._run, self._request.dimension
         size, total = self._round_budget(local_share == _BLIND_SHARE)
         members = self._sample[:size]
+        if size > len(members):
+            members = np.append(members, np.setdiff1d(np.arange(size, dtype=np.int32), members))
+        run.oracle.expect(members)
         refinement = Refinement(run, members, dimension, self._lapse)
         rounds = self._round_count(total, size)
         if start is not None:

@@ -86,7 +86,10 @@ class Table:
         # A quoted cell may span lines.
         above = self.frame.iloc[:row]
         breaks = sum(int(above[name].astype(str).str.count("\n").sum()) for name in above)
-        return f"line {self.first_line + row + breaks * (not self.name.endswith('xlsx'))} of {self.name}"
+        return (
+            f"line {self.first_line + row + breaks * (not self.name.endswith('xlsx'))} of"
+            f" {self.name}"
+        )
 
 
 def _header_among(
@@ -139,7 +142,8 @@ def _read_text(path: str, is_header: HeaderTest) -> Table:
     table = Table(path, [*headers, ""], frame.iloc[1:], line + 2)
     if (extra := table.column(len(headers)).where(bool)).any():
         raise ValueError(
-            f"{table.locate(int(extra.argmax()))} has more cells than the header; quote a cell that holds {mark!r}"
+            f"{table.locate(int(extra.argmax()))} has more cells than the header; quote a cell that"
+            f" holds {mark!r}"
         )
     return Table(path, headers, table.frame, table.first_line)
 
@@ -159,7 +163,8 @@ def _read_workbook(path: str, is_header: HeaderTest) -> Table:
     fitting = {name: table for name, table in tables.items() if is_header(table.headers)}
     if len(fitting) > 1:
         raise ValueError(
-            f"{path} has such a table on several sheets ({', '.join(fitting)}); keep one, or pass it as a DataFrame"
+            f"{path} has such a table on several sheets ({', '.join(fitting)}); keep one, or pass"
+            " it as a DataFrame"
         )
     if not tables:
         raise ValueError(f"{path} is empty")

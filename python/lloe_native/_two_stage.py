@@ -37,7 +37,8 @@ def fit_in_two_stages(
     )
     if second.report.n_held_out:
         report.notes.append(
-            f"The held-out error is the placed items'; the landmarks' is {report.held_out_error:.4f}."
+            "The held-out error is the placed items'; the landmarks' is"
+            f" {report.held_out_error:.4f}."
         )
         report.held_out_error, report.n_held_out = (
             second.report.held_out_error,

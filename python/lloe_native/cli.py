@@ -52,7 +52,10 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("answers", help="a CSV, TSV, xlsx or Parquet file, or a journal")
     parser.add_argument(
         "--kind",
-        help="triplet, quadruplet, odd-one-out, most-central, ranking, neighbors, dissimilarity or similarity",
+        help=(
+            "triplet, quadruplet, odd-one-out, most-central, ranking, neighbors, dissimilarity or"
+            " similarity"
+        ),
     )
     parser.add_argument(
         "--columns", type=lambda text: text.split(","), help="their names, with commas"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +23,6 @@ from .comparisons import Comparisons, as_comparisons
 from .oracles import Oracle, VectorOracle, as_oracle
 from .placer import Placer
 from .report import Report, listed, warn_unplaced
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(repr=False, eq=False)
@@ -197,13 +194,16 @@ class Embedding:
             lower, upper = np.nanquantile(self._samples, [(1 - level) / 2, (1 + level) / 2], axis=0)
         return lower, upper
 
-    def plot(self, ax: Axes | None = None, color: Any = None) -> Axes:
-        """A map of the first two axes, or a scale. `color` gives each item a group or a number."""
+    def plot(self, ax: Any = None, color: Any = None) -> Any:
+        """Draws the first two axes, or a scale, and returns the matplotlib Axes.
+
+        `color` gives each item a group or a number, as a sequence or as a mapping from labels.
+        """
         from ._plots import plot_points
 
         return plot_points(self, ax, color)
 
-    def plot_dimensions(self, ax: Axes | None = None) -> Axes:
+    def plot_dimensions(self, ax: Any = None) -> Any:
         """The cross-validated error at each dimension that `fit` tried."""
         from ._plots import plot_curve
 
@@ -230,7 +230,10 @@ class Embedding:
         return len(self.points)
 
     def __repr__(self) -> str:
-        return f"Embedding of {len(self):,} items in {self.points.shape[1]} dimensions\n{self.report!r}"
+        return (
+            f"Embedding of {len(self):,} items in {self.points.shape[1]}"
+            f" dimensions\n{self.report!r}"
+        )
 
 
 def finished(result: Embedding, unplaced_rows: Array) -> Embedding:

@@ -75,4 +75,7 @@ class Placer:
         return Placer, (self._reference, self._rows, self.metric)
 
     def __repr__(self) -> str:
-        return f"<Placer from {self.n_features} features to {self.n_components} dimensions, {self.metric}>"
+        return (
+            f"<Placer from {self.n_features} features to {self.n_components} dimensions,"
+            f" {self.metric}>"
+        )

@@ -19,7 +19,8 @@ def listed(names: list[Any]) -> str:
 def warn_unplaced(names: list[Any]) -> None:
     if names:
         warnings.warn(
-            f"the answers could not place {len(names):,} item(s), which are NaN rows: {listed(names)}",
+            f"the answers could not place {len(names):,} item(s), which are NaN rows:"
+            f" {listed(names)}",
             stacklevel=3,
         )
 
@@ -74,8 +75,9 @@ class Report:
             "comparisons": f"{self.n_comparisons:,}",
             "from the journal": self.n_from_journal and f"{self.n_from_journal:,}",
             "left out": (self.n_attention_checks or self.n_unanswered) and left_out,
-            "reference": self.n_landmarks
-            and f"{self.reference_size:,} items, {self.n_landmarks} landmarks",
+            "reference": (
+                self.n_landmarks and f"{self.reference_size:,} items, {self.n_landmarks} landmarks"
+            ),
             "unplaced": self.unplaced and f"{len(self.unplaced):,} ({listed(self.unplaced)})",
             "loss": self.loss >= 0 and f"{self.loss:.6g} ({self.stop_reason})",
             "seconds": f"{self.total_seconds:.2f} ({stages})",

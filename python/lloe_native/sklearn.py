@@ -26,8 +26,16 @@ from .report import warn_unplaced
 optional("sklearn", "sklearn")
 
 from scipy.sparse import csr_matrix  # noqa: E402
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data  # noqa: E402
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils.validation import (
+    check_is_fitted,
+    check_non_negative,
+    validate_data,
+)
 
 __all__ = ["LLOE", "TripletEmbedding"]
 
@@ -104,7 +112,7 @@ class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         self._reference, items = result._guide()[0], result.reference_items
         self._placer = result.placer(oracle) if isinstance(oracle, VectorOracle) else None
         kept = X[np.ix_(items, items)] if metric == "precomputed" else X[items]
-        self._kept = kept if self._placer is None else None
+        self._kept: Any = kept if self._placer is None else None
         # A sample that is in the reference keeps its position.
         self._known = {key: row for row, key in reversed(list(enumerate(self._keys(X[items]))))}
         return self

@@ -27,7 +27,8 @@ Item next_pivot(const Search& search) {
     return;
   }
   ++search.tries;
-  if (answer != Answer::kUnknown) search.lead += static_cast<std::int16_t>(answer);
+  if (answer == Answer::kFirst) --search.lead;
+  if (answer == Answer::kSecond) ++search.lead;
   if (std::abs(search.lead) >= votes) {
     // Keep every pivot that voted inside the range: this is what widens the shell.
     const Item centre = middle(search);

@@ -19,7 +19,8 @@ void BuiltInOracle::ask(std::span<const Question> questions, std::span<Answer> a
 }
 
 void Asker::charge(std::int64_t questions) {
-  if ((count_ += questions) > cap_) throw std::runtime_error("max_comparisons would be exceeded");
+  if (count_.fetch_add(questions) + questions > cap_)
+    throw std::runtime_error("max_comparisons would be exceeded");
 }
 
 void Asker::ask_as_given(std::span<const Question> questions, std::span<Answer> answers) {

@@ -64,7 +64,9 @@ std::vector<Item> ShellCollector::collect(Asker& asker, Items items, const Colle
       for (const Search& search : groups[g].searches) {
         const Item i = search.subject.index;
         places[i * anchors() + a] = {.low = search.low, .high = search.high};
-        missing[i] -= static_cast<Index>(search.low > 0 || search.high < blocks(a));
+        // A search that stopped short of any outer bound says too little to count.
+        missing[i] -= static_cast<Index>(search.high < blocks(a) ||
+                                         (search.low == search.high && search.low > 0));
         allowance[i] -= search.asked;
       }
     }

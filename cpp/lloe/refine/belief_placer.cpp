@@ -125,7 +125,7 @@ BeliefPlacer::Proposal BeliefPlacer::from_item(Walker& walker, bool local, Index
     pool.step = step;
     pool.squares = std::numeric_limits<float>::infinity();
     const Item offset = walker.random.below(points_.rows() - pool.size + 1);
-    const Item stride = 1 + walker.random.below(std::max<Index>(1, neighbours_ / kPoolSize));
+    const Index stride = 1 + walker.random.below(std::max<Index>(1, neighbours_ / kPoolSize));
     for (Item k = 0; k < pool.size; ++k) {
       pool.members[k] = local ? neighbour(walker, k * stride) : offset + k;
       pool.squares[k] = square(walker, pool.members[k]);

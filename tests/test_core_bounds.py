@@ -1,0 +1,68 @@
+"""The extension checks every index itself, whatever the Python layer lets through."""
+
+import lloe_native as lloe
+import numpy as np
+import pytest
+from helpers import ball
+from lloe_native._native import core
+
+X = ball(20, 2, 0)
+ALL, NONE = np.arange(20), np.empty((0, 0))
+ORACLE = lloe.VectorOracle(X)._native
+SOE = core.LossOptions(core.Loss.soe)
+
+
+def asker():
+    return core.Asker(ORACLE, 10**9)
+
+
+def rankings(viewpoint=0, order=(1, 2, 3)):
+    return core.Rankings([viewpoint], [0, len(order)], order, [0] * len(order))
+
+
+def comparisons(*row):
+    return core.ComparisonList([row], [1])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: asker().ask([[0, 1, 20]]),
+        lambda: asker().ask([[0, -1, 2]]),
+        lambda: asker().ask([[0, 1]]),
+        lambda: core.dense_oracle(X, X[:, :1], core.Metric.euclidean),
+        lambda: core.matrix_oracle(X),
+        lambda: core.graph_oracle(core.SparseArrays([0, 1], [5], [1]), 1),
+        lambda: core.graph_oracle(core.SparseArrays([0, 9], [0], [1]), 1),
+        lambda: core.Rankings([0], [0, 5], [1], [0]),
+        lambda: rankings(20).error(X),
+        lambda: rankings().extend(asker(), ALL, [[20]], 100),
+        lambda: rankings().extend(asker(), ALL + 1, [[5]], 100),
+        lambda: core.rank_nearest(asker(), [20], 3),
+        lambda: core.spectral_start(rankings(), rankings(), 1),
+        lambda: core.landmark_loss(rankings(order=[]), rankings(order=[]), X, 0.1),
+        lambda: core.ShellPlacer(ORACLE, ALL[:3], X, rankings(), 4),
+        lambda: core.ShellPlacer(ORACLE, ALL, X[:3], rankings(), 4),
+        lambda: core.ShellPlacer(ORACLE, ALL, X, core.Rankings(), 4),
+        lambda: core.ShellPlacer(ORACLE, ALL, X, rankings(), 4).place(asker(), [20], 1, 100),
+        lambda: core.BeliefPlacer(ALL[:5], X),
+        lambda: core.BeliefPlacer(ALL[:0], X[:0]),
+        lambda: core.BeliefPlacer(ALL + 1, X).place(asker(), [0], 5, 0.1, 0.1, 0, 0, 1),
+        lambda: core.solve_equation_two(X, X, X, X, 5),
+        lambda: core.comparison_loss(comparisons(0, 1, 0, 20), SOE, X),
+        lambda: core.comparison_loss(comparisons(0, 1, 2), SOE, X),
+        lambda: core.fit_jointly(core.ComparisonList([[0, 1, 0, 2]], []), SOE, X, 5, 0),
+        lambda: core.place_singly(comparisons(19, 1, 19, 2), [0, 2], SOE, X, 19),
+        lambda: core.relative_margins(X, [[0, 1, 2, 20]]),
+        lambda: core.nearest_points(X, X, 21),
+        lambda: core.near_tie_questions(X, ALL, ALL[:5], NONE, 0.1, 8, 0, core.QuestionSet()),
+        lambda: core.near_tie_questions(
+            X, ALL, ALL, ALL[:, None] + 1, 0.1, 8, 0, core.QuestionSet()
+        ),
+        lambda: core.connected_groups([[0, 20]], 20),
+        lambda: core.farthest_first(X[:0], 1),
+    ],
+)
+def test_an_array_that_does_not_fit_is_refused(call):
+    with pytest.raises(ValueError, match=r"\w"):
+        call()

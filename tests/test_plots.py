@@ -1,0 +1,42 @@
+import itertools
+
+import lloe_native as lloe
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from helpers import ball, blobs, triplets
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def test_long_labels_in_tight_clusters_do_not_overlap():
+    names = [f"CFD-BM-{k:03}-007-HO neutral" for k in range(36)]
+    ax = lloe.Embedding(blobs(36, 2, 0, centers=4, cluster_std=0.5), lloe.Report(), names).plot(
+        color=np.arange(36) % 4
+    )
+    ax.figure.canvas.draw()
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert [text.get_text() for text in ax.texts] == names
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    assert len(ax.get_legend().get_texts()) == 4
+
+
+def test_many_points_become_a_density_image():
+    points = ball(200_000, 3, 0)
+    (image,) = lloe.Embedding(points, lloe.Report()).plot(color=points[:, 2]).images
+    opacity = image.get_array()[..., 3]
+    assert opacity[len(opacity) // 2].mean() > 0.5
+    assert opacity[0, 0] == 0
+
+
+def test_a_scale_lists_its_items_in_order_with_intervals():
+    line = np.array([[3.0], [0], [7], [1], [12]])
+    study = lloe.Comparisons.from_triplets(triplets(line, 2000, noise=1), labels=list("cadbe"))
+    _, ax = plt.subplots()
+    assert lloe.fit(study, 1, n_bootstrap=10, random_state=0).plot(ax) is ax
+    assert "".join(tick.get_text() for tick in ax.get_yticklabels()) in ("abcde", "edcba")
+    assert len(ax.collections[0].get_segments()) == 5

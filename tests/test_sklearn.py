@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from helpers import ball, error, triplets
+from lloe_native.sklearn import LLOE, TripletEmbedding
+from scipy.spatial.distance import cdist
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+X = ball(130, 3, 0)
+
+
+@parametrize_with_checks([LLOE(), LLOE(metric="precomputed")])
+def test_scikit_learn_accepts_the_estimator(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "precomputed", lambda a, b: float(np.linalg.norm(a - b))]
+)
+def test_new_samples_join_the_fitted_ones(metric):
+    data = cdist(X, X[:100]) if metric == "precomputed" else X
+    model = LLOE(3, metric=metric, random_state=0)
+    fitted = model.fit_transform(data[:100])
+    assert np.array_equal(model.transform(data[:100]), fitted)
+    assert error(X, np.r_[fitted, model.transform(data[100:])]) < 0.01
+
+
+def test_a_pipeline():
+    frame = make_pipeline(StandardScaler(), LLOE(3)).set_output(transform="pandas").fit_transform(X)
+    assert list(frame.columns) == ["lloe0", "lloe1", "lloe2"]
+    assert error(StandardScaler().fit_transform(X), frame) < 0.005
+
+
+def test_triplets_cross_validate():
+    rows = triplets(X[:30], 3000)
+    holds = np.arange(len(rows)) % 2 == 0
+    shown = np.where(holds[:, None], rows, rows[:, [0, 2, 1]])
+    model = TripletEmbedding(3, loss="ste", random_state=0)
+    assert cross_val_score(model, rows, cv=3).min() > 0.93
+    assert cross_val_score(model, shown, holds, cv=3, scoring="accuracy").min() > 0.93
+    assert GridSearchCV(model, {"n_components": [1, 3]}, cv=3).fit(
+        shown, 2 * holds - 1
+    ).best_params_ == {"n_components": 3}
