@@ -54,7 +54,8 @@ def compare(a, b, c):
     if next(count, None) is None:
         os.kill(os.getpid(), 9)
     return gaps(X, a, b, c)
-lloe.embed(lloe.CallbackOracle(compare, 200, batched=False), 3, journal=sys.argv[1], max_comparisons=8000)
+oracle = lloe.CallbackOracle(compare, 200, batched=False)
+lloe.embed(oracle, 3, journal=sys.argv[1], max_comparisons=8000)
 """
     with python(code, path) as process:
         assert process.wait(60) == -9

@@ -32,7 +32,8 @@ def test_a_lower_instruction_level_is_as_accurate(level, embedded, tmp_path):
     result.save(tmp_path / "model")
     code = """
 X = ball(3500, 4, 1)
-np.save(sys.argv[1] + "/placed.npy", lloe.load(sys.argv[1] + "/model").place(X, range(3000, 3500)).points)
+placed = lloe.load(sys.argv[1] + "/model").place(X, range(3000, 3500))
+np.save(sys.argv[1] + "/placed.npy", placed.points)
 print(lloe.cpu_level, error(X, lloe.embed(X, 4, random_state=0)))
 """
     used, wrong = output_of(code, tmp_path, LLOE_CPU_LEVEL=level).split()

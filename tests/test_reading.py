@@ -64,7 +64,10 @@ def test_ids_that_a_gap_turned_into_floats():
 
 
 def test_names_are_preferred_and_rows_are_selected(read):
-    text = "head,winner,loser,Answer,Right,Left,Center,set\n0,1,2,y,y,z,x,train\n1,0,2,x,z,x,y,test\n0,0,1,x,x,y,x,train\n2,,,,x,y,z,train\n"
+    text = (
+        "head,winner,loser,Answer,Right,Left,Center,set\n"
+        "0,1,2,y,y,z,x,train\n1,0,2,x,z,x,y,test\n0,0,1,x,x,y,x,train\n2,,,,x,y,z,train\n"
+    )
     assert named(read(text)) == [("x", "y", "z"), ("y", "x", "z")]
     train = read(text, where={"SET": "train"})
     assert (len(train), train.n_attention_checks, train.n_unanswered) == (1, 1, 1)

@@ -207,7 +207,7 @@ class _Call:
         spare = max(0, run.cap - _plan.least_budget(n_items, request.dimension))
         with stage("opening"):
             try:
-                allowance = min(run.cap // 100, spare // 4) if run.capped else run.cap
+                allowance = min(max(run.cap // 100, min(240, run.cap // 12)), spare // 4)
                 opening = open_run(run, sample, allowance, isinstance(self._oracle, CallbackOracle))
             except UnsoundOracleError:
                 if self._book is not None:
@@ -247,7 +247,7 @@ class _Call:
             run.reserved = 0
             report.held_out_error, report.n_held_out = checked_error(truth, points, held_out)
             report.neighbor_error = neighbour_error(run, points, near_count, landmarks)
-        report.wrong_answer_rate = float(np.fmin(opening.wrong_rate, report.held_out_error))
+        report.wrong_answer_rate = opening.wrong_rate_given(report.held_out_error)
         report.reference_size, report.seed = len(self.reference.items), run.seed
         report.n_comparisons, report.seconds = run.spent, run.progress.seconds
 

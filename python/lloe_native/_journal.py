@@ -30,17 +30,18 @@ COMMIT;
 
 
 @contextmanager
-def _database(path: PathLike) -> Iterator[sqlite3.Connection]:
-    """The journal, locked against every other connection."""
+def _database(path: PathLike, writing: bool) -> Iterator[sqlite3.Connection]:
+    """The journal; for writing, locked against every other connection."""
     name = os.fspath(path)
     if not os.path.isdir(os.path.dirname(os.path.abspath(name))) or os.path.isdir(name):
         raise FileNotFoundError(f"cannot keep a journal at {name}")
     with closing(sqlite3.connect(os.path.abspath(name), timeout=0.1)) as database:
         try:
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
-            database.executescript("BEGIN EXCLUSIVE; COMMIT")
-            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                database.executescript(_SCHEMA)
+            if writing:
+                database.executescript("BEGIN EXCLUSIVE; COMMIT")
+                if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                    database.executescript(_SCHEMA)
             if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
                 raise ValueError(f"{name} is a database, but not a journal")
             if database.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
@@ -66,7 +67,7 @@ def _stored(database: sqlite3.Connection) -> tuple[Array, dict[str, Any]]:
 
 def read_journal(path: PathLike) -> tuple[Array, int, list[Any] | None]:
     """The answers, the number of items and their labels."""
-    with _database(path) as database:
+    with _database(path, writing=False) as database:
         rows, facts = _stored(database)
     return rows, max(map(int, facts.get("catalogues", [0]))), facts.get("labels")
 
@@ -230,5 +231,7 @@ class Journal:
 
 @contextmanager
 def open_journal(path: PathLike, oracle: Oracle) -> Iterator[Journal]:
-    with _database(path) as database:
+    with _database(path, writing=True) as database:
         yield Journal(database, os.fspath(path), oracle)
+        # At rest it is one plain file, which can be read where it cannot be written.
+        database.execute("PRAGMA journal_mode = DELETE")

@@ -27,6 +27,11 @@ class Opening:
     wrong_rate: float  # estimated from contradictions
     unknown_rate: float
 
+    def wrong_rate_given(self, held_out_error: float) -> float:
+        """Where contradictions account for all of the held-out error, that is the surer figure."""
+        explained = 0 < self.wrong_rate and held_out_error < 1.15 * self.wrong_rate + 0.02
+        return held_out_error if explained else self.wrong_rate
+
 
 def _cycle_count(n_items: int, allowance: int) -> int:
     return min(_CYCLES, 4 * n_items, allowance // 3) if n_items > 3 else 0

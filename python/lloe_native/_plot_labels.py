@@ -53,8 +53,8 @@ def place_labels(ax: Any, points: Array, names: list[str]) -> None:
         text.set_position(centre)
         ax.plot(
             *np.column_stack([point, end]),
-            color="0.55",
-            lw=0.6,
+            color="0.35",
+            lw=0.7,
             zorder=2,
             scalex=False,
             scaley=False,

@@ -154,7 +154,7 @@ def plot_points(result: Embedding, ax: Any, color: Any) -> Any:
         return _draw_scale(result, ax, placed, colours)
     points, rgba = np.asarray(result.points[placed, :2], float), colours.rgba[placed]
     labelled = len(placed) <= _LABELLED
-    names = [_plain(result._names()[row]) for row in placed] if labelled else []
+    names = [_plain(result._names()[int(row)]) for row in placed] if labelled else []
     # Room enough that the labels cover a small part of the picture.
     side = float(np.clip(np.sqrt(sum(map(len, names))) * 0.4, 7, 20))
     ax = _axes(ax, side * 1.15, side)

@@ -358,7 +358,7 @@ class _Study:
     def _without_missing(
         self, items: Array, labels: list[str], whole: Array
     ) -> tuple[Array, list[str], Array]:
-        """A winner and a loser that are both NA are no answer, and NA no item unless used as one."""
+        """NA as both winner and loser is no answer, and no item unless it is used as one."""
         marks = np.array([label.casefold() in _MISSING for label in labels] + [False])
         if not marks.any():
             return items, labels, whole

@@ -17,6 +17,8 @@ from ._types import EQUAL, SECOND, UNKNOWN, Array
 # The typical margin of a question, and the inverse sharpness of the fit, in scales of doubt.
 _WIDTH, _SOFTNESS = 0.07, 0.8
 _EVALUATIONS = 14
+# Beyond this scale of doubt, a fit needs a prior.
+_VAGUE = 0.1
 _NO_NEIGHBOURS = np.empty((0, 0), np.int32)
 _SCALES = np.geomspace(1e-5, 1, 101)
 _LAPSES = np.array(
@@ -32,8 +34,11 @@ class Doubt:
     lapse: float = 0.0
 
     @classmethod
-    def fitted(cls, margins: Array, lapse: float | None = None) -> Doubt:
-        """By maximum likelihood. A margin is positive where the points foretold the answer."""
+    def fitted(cls, margins: Array, lapse: float | None, scepticism: float) -> Doubt:
+        """By maximum likelihood. A margin is positive where the points foretold the answer.
+
+        If `lapse` is not given, any but zero must gain `scepticism` in log-likelihood.
+        """
         bins = np.searchsorted(_SCALES, np.abs(margins)).clip(max=len(_SCALES) - 1)
         right, wrong = (
             np.bincount(bins, side, len(_SCALES)) for side in (margins > 0, margins <= 0)
@@ -42,6 +47,7 @@ class Doubt:
         # Axes: lapse, scale, bin.
         lead = (1 - 2 * lapses) * np.tanh(0.47 * _SCALES / _SCALES[:, None]) * (1 - 1e-4)
         likelihood = (np.log1p(lead) * right + np.log1p(-lead) * wrong).sum(axis=2)
+        likelihood -= scepticism * (lapses[:, 0] > 0)
         best = np.unravel_index(likelihood.argmax(), likelihood.shape)
         return cls(float(_SCALES[best[1]]), float(lapses.ravel()[best[0]]))
 
@@ -73,7 +79,7 @@ class Refinement:
         self._is_local = np.empty(0, bool)
         self.asked = np.zeros(len(members), np.int64)  # questions from each viewpoint
         self.doubt, self.local_doubt = Doubt(0.05, lapse), Doubt(0.05, lapse)
-        self._noisy = lapse > 0
+        self._scepticism = 0 if lapse > 0 else 10
         self.loss = math.nan
 
     def add(self, questions: Array, answers: Array, local: bool = False) -> Array:
@@ -138,7 +144,9 @@ class Refinement:
         if len(rows) < 30:
             return old
         return Doubt.fitted(
-            core.relative_margins(self.points, rows[:: 1 + len(rows) // 50_000]), lapse
+            core.relative_margins(self.points, rows[:: 1 + len(rows) // 50_000]),
+            lapse,
+            self._scepticism,
         )
 
     def probe(self, count: int, neighbours: Array = _NO_NEIGHBOURS) -> None:
@@ -150,13 +158,22 @@ class Refinement:
             self.local_doubt = self._doubt_of(rows, self.local_doubt, self.doubt.lapse)
         else:
             rows = self.ask(count, _WIDTH * self.doubt.scale)
-            self.doubt = self._doubt_of(rows, self.doubt, None if self._noisy else 0.0)
+            self.doubt = self._doubt_of(rows, self.doubt, None)
 
     def refit(self, evaluations: int) -> None:
-        scales = np.where(self._is_local, self.local_doubt.scale, self.doubt.scale)
-        comparisons = core.ComparisonList(self.rows, self._weights, 1 / (_SOFTNESS * scales))
-        options = core.LossOptions(core.Loss.ratio, lapse=self.doubt.lapse)
-        points, summary = core.fit_jointly(comparisons, options, self.points, evaluations, 1e-4)
+        scale, lapse = self.doubt.scale, self.doubt.lapse
+        if scale > _VAGUE:
+            # Answers this vague would let the ratio loss fling some items away and crush the rest.
+            start = unit_scale(self.points) / (_SOFTNESS * scale * math.sqrt(2))
+            objective = Objective("logistic", scale / 2, lapse)
+            points, summary = objective.minimize(
+                Votes(self.rows, self._weights), start, evaluations, 1e-4
+            )
+        else:
+            scales = np.where(self._is_local, self.local_doubt.scale, scale)
+            comparisons = core.ComparisonList(self.rows, self._weights, 1 / (_SOFTNESS * scales))
+            options = core.LossOptions(core.Loss.ratio, lapse=lapse)
+            points, summary = core.fit_jointly(comparisons, options, self.points, evaluations, 1e-4)
         self.points, self.loss = unit_scale(points), summary.loss
         self._run.progress.advance()
 

@@ -34,7 +34,7 @@ def starting_points(
     extra: int = 2,
     evaluations: int = 25,
 ) -> Array:
-    """A short fit in more dimensions, where items can pass each other, cut to its principal axes."""
+    """A short fit in more dimensions, where items can pass each other, cut to its main axes."""
     wide = 0.03 * stream.jitter(n_items, dimension + (extra if dimension < 16 else 0))
     points, _ = _START.minimize(votes, wide, evaluations, 1e-3)
     return core.principal_frame(points)[:, :dimension] + 1e-3 * stream.jitter(n_items, dimension)

@@ -214,6 +214,12 @@ class Strategy:
         )
         if fits and not near > _BLIND_ABOVE:
             report.notes.append(f"The answers fit {request.dimension} dimensions.")
+            # A search without questions to spare would stop short at each "cannot tell".
+            spare = run.remaining >= 2 * reference.shell_cost() * (
+                request.n_items - len(fit.members)
+            )
+            if request.method == "auto" and self._opening.unknown_rate > 0.02 and not spare:
+                return replace(reference, judge=replace(reference.judge, adaptive=True))
             return reference
         report.notes.append(
             "The landmarks are too far away to see inside the clusters."
@@ -281,7 +287,7 @@ class Strategy:
         request, budget = self._request, self._run.remaining
         n_items, size = request.n_items, request.refined_size(clustered)
         usual = int(_plan.round_questions(request.dimension) * patience(self._lapse))
-        # A question between two free items informs both, which matters most where answers are noisy.
+        # A question between two free items informs both, which matters most under noise.
         together = self._lapse > 0 and request.method == "auto" and not request.size
         if (
             together
@@ -329,7 +335,7 @@ class Strategy:
         local = _PROBIT * refinement.local_doubt.scale if refinement.has_local else 4 * noise
         usual = int(adaptive_questions(self._request.dimension) * patience(self._lapse))
         share = max(local_share, Judge.local_share)
-        # Up to as many again go to near neighbours: where clusters need it, or it takes little time.
+        # Up to as many again go to near neighbours: where clusters need it, or the job is small.
         extra = (
             usual
             if share == _BLIND_SHARE

@@ -21,7 +21,7 @@ class Comparisons:
     """Usable answers of one kind. Build one with a `from_…` method or `read_comparisons`.
 
     `len()` counts the answers, and a mask, slice or index array selects from them. Every
-    constructor also takes `n_items`, `labels` for the items and a `participants` entry for each row.
+    constructor also takes `n_items`, `labels` for the items and `participants`, one for each row.
     An answer that repeats an item is an attention check: it is counted and left out.
     """
 
@@ -177,7 +177,7 @@ class Comparisons:
         )
 
     def groups(self) -> list[Comparisons]:
-        """The answers about each group of items that is never compared with another, largest first."""
+        """The answers about each group of items never compared with another, largest first."""
         if self._lists is None:
             linked, answers = self.rows, self._sources[:, 0]
         else:

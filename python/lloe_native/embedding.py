@@ -102,7 +102,7 @@ class Embedding:
         """
         reference, reference_labels = self._guide()
         objective = self._objective or objective_of(reference)
-        source = _oracle_or_comparisons(source)
+        source = _oracle_or_comparisons(source, fitted=self._objective is not None)
         collected = isinstance(source, Comparisons)
         size = (
             max(source.n_items, _beyond(items))
@@ -237,7 +237,7 @@ class Embedding:
 
 
 def finished(result: Embedding, unplaced_rows: Array) -> Embedding:
-    """Names the unplaced items in the report, and warns of them and of a map no better than chance."""
+    """Names the unplaced items, and warns of them and of a map no better than chance."""
     report = result.report
     names = result._names() if len(unplaced_rows) else []
     report.unplaced = [names[row] for row in unplaced_rows.tolist()]
@@ -247,13 +247,17 @@ def finished(result: Embedding, unplaced_rows: Array) -> Embedding:
     return result
 
 
-def _oracle_or_comparisons(source: Any) -> Oracle | Comparisons:
+def _oracle_or_comparisons(source: Any, fitted: bool) -> Oracle | Comparisons:
     if isinstance(source, Oracle | Comparisons):
         return source
     # As in `fit`, integers in three columns are triplets; as in `embed`, other arrays are vectors.
     if isinstance(source, list | np.ndarray):
         source = np.asarray(source)
         if source.dtype.kind in "iu" and source.shape[1:] == (3,):
+            if not fitted:
+                raise ValueError(
+                    "integers in three columns are ambiguous: pass VectorOracle(array) or Comparisons.from_triplets(array)"
+                )
             return Comparisons.from_triplets(source)
     return as_oracle(source)
 

@@ -39,7 +39,7 @@ class Placer:
     def place(
         self, X: Any, *, out: PathLike | Array | None = None, n_jobs: int | None = None
     ) -> Array:
-        """Points for the rows of `X`; for a single vector, a single point. `out` is as in `embed`."""
+        """Points for the rows of `X`, or one point for one vector. `out` is as in `embed`."""
         if not is_sparse(X) and np.ndim(X) == 1:
             return np.asarray(self.place(np.asarray(X)[None], out=out, n_jobs=n_jobs)[0])
         rows = vectors("X", X, self.metric)

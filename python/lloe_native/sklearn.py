@@ -23,9 +23,10 @@ from .comparisons import as_comparisons
 from .oracles import CallbackOracle, MatrixOracle, Oracle, VectorOracle
 from .report import warn_unplaced
 
-optional("sklearn", "sklearn")
+optional("sklearn", "sklearn")  # names the extra, before the imports below could fail
+# ruff: noqa: E402
 
-from scipy.sparse import csr_matrix  # noqa: E402
+from scipy.sparse import csr_matrix
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -159,7 +160,7 @@ class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
 
 
 class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
-    """Fits rows of (anchor, near, far), with optional responses `y`. The arguments are those of `fit`."""
+    """Fits rows of (anchor, near, far), with optional responses `y`. Arguments as for `fit`."""
 
     def __init__(
         self,

@@ -33,7 +33,7 @@ __all__ = [
 
 @dataclass(frozen=True)
 class LandmarkRankings:
-    """Rankings in item numbers, nearest first. An item that the oracle could not rank is left out."""
+    """Rankings in item numbers, nearest first. An item that could not be ranked is left out."""
 
     by_landmark: list[Array]  # each landmark's ranking of the items
     by_item: list[Array]  # each item's ranking of the landmarks

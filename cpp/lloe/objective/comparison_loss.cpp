@@ -88,10 +88,12 @@ ComparisonLoss::ComparisonLoss(const ComparisonList& list, Index items, Index di
       points_(FloatRows::Zero(items, dimension <= 4 ? 4 : round_up(dimension, 8))) {
   list.validate(items);
   require(dimension >= 1, "points need a coordinate");
-  const Index per_shard = std::max<Index>(2048, tabled_ ? items * items : 24 * items);
+  // Less than this is done before a thread that has lost its core would even wake.
+  const Index least = tabled_ ? 32768 : (Index{1} << 17) / (points_.cols() + 4);
+  const Index per_shard = std::max<Index>(least, tabled_ ? items * items : 24 * items);
   const auto shards = static_cast<size_t>(std::clamp<Index>(list.rows.rows() / per_shard, 1, 16));
   // Even a sparse list is worth two shards once it is long.
-  pulls_.resize(std::max<size_t>(std::bit_floor(shards), list.rows.rows() >= 4096 ? 2 : 1));
+  pulls_.resize(std::max<size_t>(std::bit_floor(shards), list.rows.rows() >= 2 * least ? 2 : 1));
 }
 
 template <class Pairs>

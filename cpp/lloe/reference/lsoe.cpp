@@ -94,6 +94,18 @@ class Preconditioner {
   std::vector<Part> parts_;
 };
 
+// The steps of a small problem are too short to be worth waking a thread for.
+class ThreadsIf {
+ public:
+  explicit ThreadsIf(bool worthwhile) : before_(set_thread_count(1)) {
+    if (worthwhile) set_thread_count(before_);
+  }
+  ~ThreadsIf() { set_thread_count(before_); }
+
+ private:
+  int before_;
+};
+
 // Centres the points and makes a typical distance one, whatever the outliers.
 void standardise(Points& points) {
   const Index sample = std::min<Index>(points.rows(), 48);
@@ -114,6 +126,7 @@ SolverSummary descend_lsoe(const Rankings& by_landmark, const Rankings& by_item,
                            Points& points) {
   require_points(points);
   require(points.rows() >= 2, "too few points");
+  const ThreadsIf threads(points.rows() * std::ssize(by_landmark.all) > 40000);
   standardise(points);
   LandmarkLoss loss(by_landmark, by_item, options.margin);
   const double spread = loss.measure(points);
