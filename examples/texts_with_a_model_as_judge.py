@@ -12,10 +12,9 @@ import csv
 from functools import cache
 from pathlib import Path
 
+import lloe_native as lloe
 import numpy as np
 from sentence_transformers import CrossEncoder
-
-import lloe_native as lloe
 
 parser = argparse.ArgumentParser(
     description="Maps the texts of a CSV file with columns topic, text."

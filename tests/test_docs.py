@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from lloe_native.cli import main
 
 ROOT = Path(__file__).parent.parent

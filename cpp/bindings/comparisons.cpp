@@ -34,6 +34,8 @@ void bind_comparisons(py::module_& module) {
       .def(py::init<ItemArray, Array<float>, Array<float>>(), "rows"_a, "weights"_a,
            "sharpness"_a = Array<float>(0));
 
+  local_class<Tether>(module, "Tether").def(py::init<>()).def(py::init<Points, Vector>());
+
   module.def("comparison_loss",
              [](const ListArrays& arrays, const LossOptions& options, const Array<double>& points) {
                Points gradient;
@@ -42,15 +44,19 @@ void bind_comparisons(py::module_& module) {
                });
                return std::pair(loss, std::move(gradient));
              });
-  module.def("fit_jointly", [](const ListArrays& arrays, const LossOptions& options,
-                               const Array<double>& start, int evaluations, double tolerance) {
-    Points points = rows_of(start);
-    const auto summary = released([&, list = arrays.list()] {
-      return fit_jointly(list, options,
-                         {.max_evaluations = evaluations, .loss_tolerance = tolerance}, points);
-    });
-    return std::pair(std::move(points), summary);
-  });
+  module.def(
+      "fit_jointly",
+      [](const ListArrays& arrays, const LossOptions& options, const Array<double>& start,
+         int evaluations, double tolerance, const Tether& tether) {
+        Points points = rows_of(start);
+        const auto summary = released([&, list = arrays.list()] {
+          return fit_jointly(list, options, tether,
+                             {.max_evaluations = evaluations, .loss_tolerance = tolerance}, points);
+        });
+        return std::pair(std::move(points), summary);
+      },
+      "comparisons"_a, "options"_a, "start"_a, "evaluations"_a, "tolerance"_a,
+      "tether"_a = Tether{});
   module.def("place_singly",
              [](const ListArrays& arrays, const Array<std::int64_t>& offsets,
                 const LossOptions& options, const Array<double>& start, Index first_free) {

@@ -118,6 +118,9 @@ class LossOptions:
         self, loss: Loss, margin: float = 1, degrees: float = 1, lapse: float = 0, ridge: float = 0
     ) -> None: ...
 
+class Tether:
+    def __init__(self, *homes_and_strengths: Array) -> None: ...
+
 class ComparisonList:
     def __init__(self, rows: Array, weights: Array, sharpness: Array = ...) -> None: ...
 
@@ -130,7 +133,7 @@ def fit_jointly(
     start: Array,
     evaluations: int,
     tolerance: float,
-    /,
+    tether: Tether = ...,
 ) -> tuple[Array, SolverSummary]: ...
 def place_singly(
     comparisons: ComparisonList,

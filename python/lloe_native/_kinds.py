@@ -15,8 +15,8 @@ from ._types import Array
 
 # Longer rankings give pairs 1, 2, 4, … places apart, from which the others follow.
 _ALL_PAIRS_UP_TO = 16
-# The rows that the ratings of one study are cut down to.
-_RATING_ROWS = 3_000_000
+# About the rows that a study's ratings become, at 6 to 200 for each rating.
+_RATING_ROWS = 250_000
 
 
 def scrambled(values: Array, salt: int = 0) -> Array:
@@ -133,9 +133,8 @@ def ratings(pairs: Array, values: Array, raters: Array | None) -> Expansion:
     sizes = np.searchsorted(raters[ring], raters[ring], side="right") - starts
     places, found = np.arange(count) - starts, [np.empty((0, 2), np.int32)]
     usable = pairs[:, 0] != pairs[:, 1]
-    for step in range(
-        1, min(int(sizes.max(initial=0)) // 2, 200, max(3, _RATING_ROWS // max(count, 1))) + 1
-    ):
+    steps = min(max(_RATING_ROWS // max(count, 1), 6), 200)
+    for step in range(1, min(int(sizes.max(initial=0)) // 2, steps) + 1):
         one, other = ring, ring[starts + (places + step) % sizes]
         once = (2 * step < sizes) | ((2 * step == sizes) & (places < step))
         kept = (

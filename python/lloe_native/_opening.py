@@ -29,7 +29,7 @@ class Opening:
 
     def wrong_rate_given(self, held_out_error: float) -> float:
         """Where contradictions account for all of the held-out error, that is the surer figure."""
-        explained = 0 < self.wrong_rate and held_out_error < 1.15 * self.wrong_rate + 0.02
+        explained = self.wrong_rate > 0 and held_out_error < 1.15 * self.wrong_rate + 0.02
         return held_out_error if explained else self.wrong_rate
 
 

@@ -19,6 +19,8 @@ _WIDTH, _SOFTNESS = 0.07, 0.8
 _EVALUATIONS = 14
 # Beyond this scale of doubt, a fit needs a prior.
 _VAGUE = 0.1
+# For tight clusters: see `hold_clusters` and `refit`.
+_TETHER, _FAR_SOFTNESS = 10, 8
 _NO_NEIGHBOURS = np.empty((0, 0), np.int32)
 _SCALES = np.geomspace(1e-5, 1, 101)
 _LAPSES = np.array(
@@ -81,6 +83,7 @@ class Refinement:
         self.doubt, self.local_doubt = Doubt(0.05, lapse), Doubt(0.05, lapse)
         self._scepticism = 0 if lapse > 0 else 10
         self.loss = math.nan
+        self._tether, self._reach = core.Tether(), 0.0
 
     def add(self, questions: Array, answers: Array, local: bool = False) -> Array:
         """Keeps the answers, and returns the rows of those that have an order."""
@@ -160,9 +163,25 @@ class Refinement:
             rows = self.ask(count, _WIDTH * self.doubt.scale)
             self.doubt = self._doubt_of(rows, self.doubt, None)
 
+    def hold_clusters(self) -> None:
+        """Readies points whose tight clusters are right from afar, but wrong inside.
+
+        Near ties say nothing of a cluster's size, which would drift, so each item is tied loosely
+        to where it is.
+        """
+        self.points = unit_scale(self.points)
+        size = len(self.points)
+        last = nearest_others(self.points, np.arange(size), min(16, size - 1))[:, -1]
+        reach = np.linalg.norm(self.points - self.points[last], axis=1)
+        self._reach = max(float(np.median(reach)), 1e-4)
+        self._tether = core.Tether(self.points, _TETHER / np.maximum(reach, self._reach / 10) ** 2)
+
     def refit(self, evaluations: int) -> None:
-        scale, lapse = self.doubt.scale, self.doubt.lapse
-        if scale > _VAGUE:
+        # Far viewpoints must hold items less firmly than near ones, or what only the near ones
+        # can see would not move.
+        least = self.local_doubt.scale * min(_FAR_SOFTNESS * self._reach, 1)
+        scale, lapse = max(self.doubt.scale, least), self.doubt.lapse
+        if scale > _VAGUE and not self._reach:
             # Answers this vague would let the ratio loss fling some items away and crush the rest.
             start = unit_scale(self.points) / (_SOFTNESS * scale * math.sqrt(2))
             objective = Objective("logistic", scale / 2, lapse)
@@ -173,7 +192,9 @@ class Refinement:
             scales = np.where(self._is_local, self.local_doubt.scale, scale)
             comparisons = core.ComparisonList(self.rows, self._weights, 1 / (_SOFTNESS * scales))
             options = core.LossOptions(core.Loss.ratio, lapse=lapse)
-            points, summary = core.fit_jointly(comparisons, options, self.points, evaluations, 1e-4)
+            points, summary = core.fit_jointly(
+                comparisons, options, self.points, evaluations, 1e-4, self._tether
+            )
         self.points, self.loss = unit_scale(points), summary.loss
         self._run.progress.advance()
 

@@ -37,8 +37,8 @@ _BLIND_SHARE = 0.6
 _PROBIT = 1.7
 # Adaptive questions that take some seconds to answer and use.
 _SMALL_JOB = 30_000_000
-# Answers that a joint fit holds in about a gigabyte.
-_JOINT_JOB = 12_000_000
+# Answers that a joint fit holds in about a gigabyte, and items for which a budget alone is reason.
+_JOINT_JOB, _JOINT_ITEMS = 12_000_000, 15_000
 # An oracle that cannot tell this often sees only nearby items.
 _SHORT_SIGHTED = 0.7
 
@@ -282,13 +282,14 @@ class Strategy:
         per_round = max(3, self._request.dimension * 2 // 3) * size
         return int(np.clip(total // per_round, 4, 24 if self._run.capped else 16))
 
-    def _round_budget(self, clustered: bool) -> tuple[int, int]:
+    def _round_budget(self, clustered: bool, from_scratch: bool) -> tuple[int, int]:
         """The size of a refined reference, and the questions for it."""
         request, budget = self._request, self._run.remaining
         n_items, size = request.n_items, request.refined_size(clustered)
         usual = int(_plan.round_questions(request.dimension) * patience(self._lapse))
-        # A question between two free items informs both, which matters most under noise.
-        together = self._lapse > 0 and request.method == "auto" and not request.size
+        # A question between free items informs all three, which matters if answers are noisy or few.
+        scarce = self._run.capped and from_scratch and n_items <= _JOINT_ITEMS
+        together = (self._lapse > 0 or scarce) and request.method == "auto" and not request.size
         if (
             together
             and min(budget, n_items * usual * (10 if self._run.capped else 1)) <= _JOINT_JOB
@@ -306,11 +307,11 @@ class Strategy:
 
     def _by_rounds(self, start: Reference | None, local_share: float) -> Reference:
         run, dimension = self._run, self._request.dimension
-        size, total = self._round_budget(local_share == _BLIND_SHARE)
+        size, total = self._round_budget(local_share == _BLIND_SHARE, start is None)
         members = self._sample[:size]
         if size > len(members):
             members = np.append(members, np.setdiff1d(np.arange(size, dtype=np.int32), members))
-        run.oracle.expect(members)
+        run.oracle.expect(members[: self._request.sample_size])
         refinement = Refinement(run, members, dimension, self._lapse)
         rounds = self._round_count(total, size)
         if start is not None:
@@ -322,6 +323,8 @@ class Strategy:
             refinement.doubt = Doubt(start.judge.noise / _PROBIT)
             refinement.local_doubt = Doubt(start.judge.local_noise / _PROBIT)
             total -= (run.spent - before) * run.capped
+            if local_share == _BLIND_SHARE:
+                refinement.hold_clusters()
         refinement.run_rounds(total, rounds, local_share)
         self._report.notes.append(
             f"Refined {size:,} items jointly, in {rounds} rounds of near ties."

@@ -256,7 +256,8 @@ def _oracle_or_comparisons(source: Any, fitted: bool) -> Oracle | Comparisons:
         if source.dtype.kind in "iu" and source.shape[1:] == (3,):
             if not fitted:
                 raise ValueError(
-                    "integers in three columns are ambiguous: pass VectorOracle(array) or Comparisons.from_triplets(array)"
+                    "integers in three columns are ambiguous: pass VectorOracle(array) or"
+                    " Comparisons.from_triplets(array)"
                 )
             return Comparisons.from_triplets(source)
     return as_oracle(source)

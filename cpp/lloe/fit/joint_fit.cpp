@@ -64,9 +64,14 @@ void convex_start(const ItemRows& rows, std::span<const float> weights, Minimize
 
 }  // namespace
 
-SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
+SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss, const Tether& tether,
                           const SolverOptions& solver, Points& points) {
   require_points(points);
+  const bool tethered = tether.strengths.size() > 0;
+  require(
+      !tethered || (tether.strengths.size() == points.rows() &&
+                    tether.homes.rows() == points.rows() && tether.homes.cols() == points.cols()),
+      "each point needs a home and a strength");
   ComparisonLoss objective(list, points.rows(), points.cols(), loss);
   const Vector sizes = step_sizes(list, loss, points);
   const Points origin = points;
@@ -79,7 +84,11 @@ SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
   const auto summary =
       minimizer.minimize(points.size(), solver, [&](const Vector& step, Vector& slope) {
         move(step);
-        const double value = objective(points, gradient);
+        double value = objective(points, gradient);
+        if (tethered) {
+          value += tether.strengths.dot((points - tether.homes).rowwise().squaredNorm());
+          gradient += 2 * tether.strengths.asDiagonal() * (points - tether.homes);
+        }
         Eigen::Map<Points>(slope.data(), origin.rows(), origin.cols()) =
             sizes.asDiagonal() * gradient;
         return value;

@@ -5,8 +5,14 @@
 
 namespace lloe {
 
+// Adds strengths[i] · |point i − home i|² to a loss; nothing if it is empty.
+struct Tether {
+  Points homes;
+  Vector strengths;
+};
+
 // Moves all the points to lower the loss of a list of comparisons.
-SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
+SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss, const Tether& tether,
                           const SolverOptions& solver, Points& points);
 
 // Places each point from `first_free` on by itself, against the fixed points before it. Rows
