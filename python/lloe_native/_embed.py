@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _checks, _plan
-from ._arrays import dense_matrix
+from . import _plan
 from ._held_out import checked_error, neighbour_error, reserve_random
 from ._lsoe import require_landmark_memory
 from ._native import LEVEL
 from ._neighbourhoods import refine_neighbourhoods
-from ._opening import LEAST_OPENING, UnsoundOracleError, open_run, opening_cost
+from ._opening import UnsoundOracleError, open_run
 from ._output import output_points, refuse_overwriting, written
 from ._placing import allowance_for, place_locally
 from ._progress import Progress
 from ._random import seed_from
-from ._reference import Placement, Reference, least_questions
+from ._reference import Placement, Reference
+from ._request import Request, checked_budget, checked_reference, checked_request
 from ._resources import using_threads
 from ._run import Run
-from ._strategy import Request, Strategy
+from ._strategy import Strategy
 from ._types import Array, PathLike, Seed
 from ._version import __version__
 from .embedding import Embedding, finished
@@ -32,8 +32,6 @@ from .report import Report
 
 if TYPE_CHECKING:
     from ._journal import Journal
-
-METHODS = ("auto", "lsoe", "lloe")
 
 
 def embed(
@@ -67,20 +65,17 @@ def embed(
     client: a dask.distributed.Client that places the items.
     """
     oracle = as_oracle(oracle)
-    given = None if reference is None else _given_reference(reference, oracle, n_components)
-    request = _request(oracle, n_components, method, n_landmarks, reference_size, given)
+    given = None if reference is None else checked_reference(reference, oracle, n_components)
+    request = checked_request(oracle, n_components, method, n_landmarks, reference_size, given)
     require_landmark_memory(
         request.first_size, request.n_landmarks, 0 if given else request.dimension
     )
-    cap = _checked_budget(max_comparisons, request, given is not None)
+    cap = checked_budget(max_comparisons, request, given is not None)
     if client is not None and journal is not None:
         raise ValueError("a journal has one writer, so it cannot be used with a client")
     refuse_overwriting(None if isinstance(out, np.ndarray) else out, journal)
-    seed, clock, shape = (
-        seed_from(random_state),
-        Progress(progress),
-        (request.n_items, request.dimension),
-    )
+    seed, clock = seed_from(random_state), Progress(progress)
+    shape = request.n_items, request.dimension
 
     with using_threads(n_jobs), ExitStack() as stack:
         points = stack.enter_context(output_points(out, shape, getattr(oracle, "data", None)))
@@ -96,64 +91,6 @@ def embed(
             call.run_with(book, cap, seed if own_seed else stored_seed, clock, points)
     result = Embedding(written(out, points), call.report, oracle.labels, _reference=call.reference)
     return finished(result, call.unplaced)
-
-
-def _given_reference(reference: Any, oracle: Oracle, n_components: int) -> tuple[Array, Array]:
-    if not (isinstance(reference, tuple | list) and len(reference) == 2):
-        raise TypeError("reference must be a pair of (items, points)")
-    items = _checks.item_numbers("reference", reference[0], oracle.n_items)
-    points = np.array(dense_matrix("the reference's points", reference[1]), float)
-    if items.ndim != 1 or points.shape != (len(items), n_components):
-        raise ValueError(
-            f"reference needs a row of {n_components} coordinates for each of its {items.size} "
-            f"items, but its points have shape {points.shape}"
-        )
-    if len(np.unique(items)) < max(len(items), 3, n_components + 1):
-        raise ValueError(f"reference needs at least {max(3, n_components + 1)} items, none twice")
-    if not np.isfinite(points).all() or not np.ptp(points, axis=0).any():
-        raise ValueError("the reference's points must be finite, and not all the same")
-    return items, points
-
-
-def _request(
-    oracle: Oracle,
-    n_components: int,
-    method: str,
-    landmarks: int | None,
-    size: int | None,
-    given: tuple[Array, Array] | None,
-) -> Request:
-    n_items, dimension = _checks.item_count(oracle.n_items), _checks.components(n_components)
-    _checks.one_of("method", method, METHODS)
-    least = min(n_items, max(3, dimension + 1))
-    landmarks = _checks.optional_number("n_landmarks", landmarks, least)
-    size = _checks.optional_number("reference_size", size, least)
-    if given is not None:
-        if method == "lsoe" or size is not None:
-            raise ValueError('reference takes the place of reference_size and of method="lsoe"')
-        size = len(given[0])
-    size = n_items if method == "lsoe" else size and min(size, n_items)
-    return Request(n_items, dimension, method, landmarks and min(landmarks, size or n_items), size)
-
-
-def _checked_budget(budget: int | None, request: Request, given: bool) -> int | None:
-    cap = _checks.optional_number("max_comparisons", budget, 0)
-    if cap is None:
-        return None
-    least = _plan.least_budget(request.n_items, request.dimension)
-    if given:
-        least = LEAST_OPENING + (request.n_items - request.first_size) * least_questions(
-            request.dimension
-        )
-    if request.method != "auto":
-        # The checks take their share first.
-        least = max(least, request.sorting_budget() * 21 // 20 + opening_cost(request.n_items))
-    if cap < least:
-        raise ValueError(
-            f"max_comparisons is too small to place every item with method={request.method!r}: "
-            f"it must be at least {least}"
-        )
-    return cap
 
 
 class _Call:
@@ -178,7 +115,6 @@ class _Call:
     def run_with(
         self, book: Journal, cap: int | None, seed: int, clock: Progress, points: Array
     ) -> None:
-
         given = self._given and [zlib.crc32(part.tobytes()) for part in self._given]
         settings = [*astuple(self._request), given, self._refine_neighbors, cap, seed]
         self._book, self._earlier = book, book.begin(["embed", *settings, LEVEL, __version__])
@@ -208,7 +144,8 @@ class _Call:
         with stage("opening"):
             try:
                 allowance = min(max(run.cap // 100, min(240, run.cap // 12)), spare // 4)
-                opening = open_run(run, sample, allowance, isinstance(self._oracle, CallbackOracle))
+                paying = isinstance(self._oracle, CallbackOracle) and not len(self._earlier)
+                opening = open_run(run, sample, allowance, insist=paying)
             except UnsoundOracleError:
                 if self._book is not None:
                     self._book.discard_call()

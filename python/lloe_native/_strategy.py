@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ._reference import (
     patience,
 )
 from ._refine import Doubt, Refinement, unit_scale
+from ._request import SHORT_SIGHTED, Request
 from ._run import Run
 from ._types import Array
 from .report import Report
@@ -39,54 +40,6 @@ _PROBIT = 1.7
 _SMALL_JOB = 30_000_000
 # Answers that a joint fit holds in about a gigabyte, and items for which a budget alone is reason.
 _JOINT_JOB, _JOINT_ITEMS = 12_000_000, 15_000
-# An oracle that cannot tell this often sees only nearby items.
-_SHORT_SIGHTED = 0.7
-
-
-@dataclass(frozen=True)
-class Request:
-    n_items: int
-    dimension: int
-    method: str
-    landmarks: int | None  # None where the user left it to us
-    size: int | None
-
-    @property
-    def first_size(self) -> int:
-        if self.method == "lsoe":
-            return self.n_items
-        return self.size or _plan.first_size(self.n_items, self.dimension, self.landmarks)
-
-    @property
-    def n_landmarks(self) -> int:
-        return self.landmarks or _plan.landmark_count(self.first_size, self.dimension)
-
-    def refined_size(self, clustered: bool) -> int:
-        return self.size or max(
-            _plan.refined_size(self.n_items, self.dimension, clustered), self.first_size
-        )
-
-    @property
-    def sample_size(self) -> int:
-        """The most items that any route takes into the reference."""
-        largest = self.size or _plan.largest_size(self.n_items, self.dimension)
-        return max(self.first_size, self.refined_size(True), largest)
-
-    def for_sight(self, unknown_rate: float) -> Request:
-        """With enough landmarks that a short-sighted oracle sees several from each item."""
-        if unknown_rate <= _SHORT_SIGHTED or self.landmarks:
-            return self
-        wanted = min(
-            8 * (self.dimension + 2) / max(1 - unknown_rate, 1e-3), 0.8 * self.first_size, 800
-        )
-        return replace(self, landmarks=max(self.n_landmarks, int(wanted)), size=self.first_size)
-
-    def sorting_budget(self) -> int:
-        """What the paper's method asks, with a reference that does not grow."""
-        size = self.first_size
-        return landmark_cost(size, self.n_landmarks) + _plan.shells_cost(
-            self.n_items, size, self.dimension
-        )
 
 
 def noise_from_error(run: Run, points: Array, error: float, options: Array | None = None) -> float:
@@ -135,10 +88,8 @@ class Strategy:
         affordable = (
             run.remaining >= self._request.sorting_budget() or self._request.method != "auto"
         )
-        anchors, refinement = (
-            Anchors.none(),
-            Refinement(run, self._sample, points.shape[1], self._lapse),
-        )
+        anchors = Anchors.none()
+        refinement = Refinement(run, self._sample, points.shape[1], self._lapse)
         refinement.points = points
         # Near-tie questions show how well the points fit, at two widths since that is unknown.
         spare = run.remaining - (self._request.n_items - size) * least_questions(points.shape[1])
@@ -207,11 +158,8 @@ class Strategy:
             if descent.error > 0.85 * before[0] and not near < 0.85 * before[1]:
                 break
         reference = self._sorted(fit, descent, near)
-        report.n_landmarks, report.loss, report.stop_reason = (
-            fit.landmarks,
-            descent.loss,
-            descent.stop,
-        )
+        report.n_landmarks = fit.landmarks
+        report.loss, report.stop_reason = descent.loss, descent.stop
         if fits and not near > _BLIND_ABOVE:
             report.notes.append(f"The answers fit {request.dimension} dimensions.")
             # A search without questions to spare would stop short at each "cannot tell".
@@ -227,8 +175,8 @@ class Strategy:
             else f"The answers do not fit {request.dimension} dimensions exactly."
         )
         # Adaptive questions could not find the neighbourhood of an item that they cannot see.
-        blind = self._opening.unknown_rate > _SHORT_SIGHTED and len(fit.members) < request.n_items
-        if request.method != "auto" or len(fit.members) == fit.landmarks or blind:
+        unseen = self._opening.unknown_rate > SHORT_SIGHTED and len(fit.members) < request.n_items
+        if request.method != "auto" or len(fit.members) == fit.landmarks or unseen:
             return reference
         return self._by_rounds(
             reference,
@@ -287,7 +235,7 @@ class Strategy:
         request, budget = self._request, self._run.remaining
         n_items, size = request.n_items, request.refined_size(clustered)
         usual = int(_plan.round_questions(request.dimension) * patience(self._lapse))
-        # A question between free items informs all three, which matters if answers are noisy or few.
+        # A question between free items informs all three, which noisy or few answers need.
         scarce = self._run.capped and from_scratch and n_items <= _JOINT_ITEMS
         together = (self._lapse > 0 or scarce) and request.method == "auto" and not request.size
         if (
