@@ -139,14 +139,14 @@ def _record(bench: Bench, dimension: int, sizes: tuple[int, ...], level: str) ->
 
 def sizes(bench: Bench) -> None:
     """At 100 items, at a large size, and at ten times that."""
-    for dimension, large in bench.size({2: 2000, 10: 2000, 30: 1000, 100: 400}, {2: 200}).items():
+    for dimension, large in bench.size({2: 2000, 10: 1000, 30: 500, 100: 200}, {2: 200}).items():
         _record(bench, dimension, (100, large, 10 * large), lloe.cpu_level)
 
 
 def levels(bench: Bench) -> None:
     ladder = ["baseline", "v3", "v4"]
     for level in ladder[: ladder.index(lloe.cpu_level) + 1]:
-        _record(bench, *bench.size((30, (3500,)), (2, (100,))), level)
+        _record(bench, *bench.size((30, (1000,)), (2, (100,))), level)
 
 
 CASES = (sizes, levels)

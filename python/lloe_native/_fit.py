@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,6 @@ from ._progress import Progress
 from ._random import Stream, seed_from
 from ._resources import require_memory, using_threads
 from ._selection import (
-    DEFAULT_RIDGE,
     DIMENSIONS,
     LEAST_TO_VALIDATE,
     Fold,
@@ -214,12 +214,8 @@ class _Fit:
         train, size = self._ballot.votes(self._lots >= held_out), len(self._items)
         if not folds:
             name = "logistic" if loss == "auto" else loss
-            if self._lists is not None:
-                return (
-                    dimensions[0],
-                    Objective(name, 1e-3 * DEFAULT_RIDGE[name] if ridge is None else ridge),
-                    None,
-                )
+            if self._lists is not None:  # a penalty would bend a layout that is held only locally
+                return dimensions[0], Objective(name, ridge or 0.0), None
             return dimensions[0], *without_validation(
                 train, size, dimensions[0], name, ridge, self._stream
             )
@@ -238,7 +234,7 @@ class _Fit:
             )
         chosen = curve[dimension]
         if self._lists is not None:
-            return dimension, chosen.objective, None
+            return dimension, replace(chosen.objective, ridge=ridge or 0.0), None
         # Each fold had a start of its own, which makes restarts at next to no cost.
         return dimension, chosen.objective, best_of(chosen.points, chosen.objective, train)
 

@@ -29,8 +29,7 @@ def graph_start(
     lists = lists[np.argsort(lists[:, 0], kind="stable")]
     listed = lists[:, 1:] >= 0
     owners, others = np.broadcast_to(lists[:, :1], listed.shape)[listed], lists[:, 1:][listed]
-    # Edge lengths a little apart, so that paths seldom tie.
-    lengths = 1 + 0.1 * stream.uniform(len(owners))
+    lengths = np.ones(len(owners))
     edges = SparseRows(np.searchsorted(owners, np.arange(n_items + 1)), others, lengths, n_items)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # an item that is off the graph starts in the middle

@@ -131,6 +131,7 @@ def _read_text(path: str, is_header: HeaderTest) -> Table:
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
+                low_memory=False,  # joining the categories of chunks would take most of the time
             )
         except pandas.errors.ParserError as error:
             detail = re.sub(

@@ -29,7 +29,7 @@ std::vector<Item> ShellCollector::collect(Asker& asker, Items items, const Colle
   std::vector<Index> end(count);
   std::vector<std::int16_t> limits(count);
   std::vector<Sighting> seen;
-  std::vector<Search> searches;
+  Recycled<Search> searches;
   std::vector<SearchGroup> groups;
   while (true) {
     // Each item takes as many further anchors as it lacks shells.

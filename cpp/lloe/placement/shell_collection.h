@@ -16,6 +16,23 @@ struct CollectOptions {
   Index allowance = 0;  // questions for each item
 };
 
+// A buffer that a thread keeps between blocks. Where malloc returns large blocks to the system at
+// once, as on Dask's workers, fresh pages would cost a third of the time.
+template <class T>
+class Recycled : public std::vector<T> {
+ public:
+  Recycled() { this->swap(spare()); }
+  ~Recycled() { this->swap(spare()); }
+  Recycled(const Recycled&) = delete;
+  Recycled& operator=(const Recycled&) = delete;
+
+ private:
+  static std::vector<T>& spare() {
+    thread_local std::vector<T> kept;
+    return kept;
+  }
+};
+
 // Finds shells by binary search of the anchors' rankings.
 class ShellCollector {
  public:

@@ -37,7 +37,7 @@ ShellPlacement ShellPlacer::place(Asker& asker, Items items, int votes, Index al
   const CollectOptions options{.shells = shells_, .votes = votes, .allowance = allowance};
   const Index small = std::clamp<Index>(16384 / shells_, 32, 256);
   asker.for_blocks(count, small, (Index{1} << 17) / shells_, [&](Index first, Index last) {
-    std::vector<Place> places;
+    Recycled<Place> places;
     const auto used =
         collector_.collect(asker, items.subspan(first, last - first), options, places);
     parallel_blocks(last - first, small, [&](Index begin, Index end) {
@@ -62,7 +62,7 @@ std::pair<Points, Points> ShellPlacer::bounds(Asker& asker, Items items, int vot
   Points outer = inner;
   const CollectOptions options{.shells = shells_, .votes = votes, .allowance = allowance};
   asker.for_blocks(inner.rows(), 128, 2048, [&](Index first, Index last) {
-    std::vector<Place> places;
+    Recycled<Place> places;
     const auto used =
         collector_.collect(asker, items.subspan(first, last - first), options, places);
     for (Index i = 0; i < last - first; ++i) {

@@ -9,8 +9,10 @@ namespace {
 
 constexpr double kShellDamping = 0.03;
 constexpr int kShellHistory = 3;
-// The solver stops this many standard errors, for each coordinate, from the optimum.
-constexpr double kShellTolerance = 0.6;
+// The solver stops this many standard errors, for each coordinate, from the optimum. An item that
+// is slow to converge is held in weak directions only, which matter less, and settles for more.
+constexpr double kShellTolerance = 0.35, kSlowTolerance = 1.1;
+constexpr int kSlowFrom = 8;
 constexpr int kShellEvaluations = 100;
 
 // The linear map from squared radii to the point, by least squares in (x, |x|²). The reference's
@@ -172,13 +174,14 @@ void ShellSolver::solve(std::span<const Place> places, Workspace& work,
     work.point = work.start + work.lengths * work.point;
   };
 
-  bool at_start = true;
+  int evaluations = 0;
+  const double slow_slope = kSlowTolerance * std::sqrt(static_cast<double>(dimension_));
   const SolverOptions options{
       .max_evaluations = kShellEvaluations,
       .gradient_tolerance = kShellTolerance * std::sqrt(static_cast<double>(dimension_)),
       .loss_tolerance = 1e-3};
   work.minimizer.minimize(work.start.size(), options, [&](const Vector& step, Vector& slope) {
-    if (!std::exchange(at_start, false)) {
+    if (++evaluations > 1) {
       move(step);
       work.loss = cell.anchors.loss(weighted_shells, shells, work.point.data(), work.scratch.data(),
                                     work.gradient.data());
@@ -186,6 +189,7 @@ void ShellSolver::solve(std::span<const Place> places, Workspace& work,
     work.gradient *= work.lengths;
     flatten(work.gradient);
     slope = work.gradient.cast<double>();
+    if (evaluations >= kSlowFrom && slope.norm() < slow_slope) slope.setZero();
     return work.loss;
   });
   move(work.minimizer.step());
