@@ -185,11 +185,11 @@ class _Dispatcher:
                         f"no worker could be reached for {_WAIT_FOR_WORKERS} seconds"
                     )
                 # Come back now and then, to give work to a worker that has just joined.
-                for _ in range(100):
+                for _ in range(25):
                     done = [future for future in self._flying if future.status != "pending"]
                     if done:
                         break
-                    time.sleep(0.005)
+                    time.sleep(0.02)
                 unplaced += [self._collect(future, points) for future in done]
         finally:
             self._client.cancel(list(self._flying))

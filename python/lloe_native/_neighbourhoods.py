@@ -12,9 +12,9 @@ from ._resources import require_memory
 from ._run import Run
 from ._types import Array
 
-_NEIGHBOURS, _ROUNDS, _EVALUATIONS = 24, 8, 8
+_NEIGHBOURS, _ROUNDS, _EVALUATIONS = 20, 8, 8
 # Of the questions, those about items at large, which keep the overall layout from drifting.
-_AT_LARGE = 0.4
+_AT_LARGE = 0.35
 # Up to this many items, neighbours come from an exhaustive search.
 _EXHAUSTIVE = 8000
 

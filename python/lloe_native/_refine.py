@@ -81,6 +81,9 @@ class Refinement:
         self._is_local = np.empty(0, bool)
         self.asked = np.zeros(len(members), np.int64)  # questions from each viewpoint
         self.doubt, self.local_doubt = Doubt(0.05, lapse), Doubt(0.05, lapse)
+        # The scales if nothing but the judge's own lapses may explain a wrong answer. Placement
+        # needs these: a fitted lapse also absorbs misfit, which would leave it overconfident.
+        self._lapse, self.blur, self.local_blur = lapse, math.nan, math.nan
         self._scepticism = 0 if lapse > 0 else 10
         self.loss = math.nan
         self._tether, self._reach = core.Tether(), 0.0
@@ -93,10 +96,6 @@ class Refinement:
         self._is_local = np.concatenate([self._is_local, np.full(len(rows), local)])
         self.asked += np.bincount(questions[:, 0], minlength=len(self.members))
         return np.asarray(rows[weights == 1])
-
-    @property
-    def has_local(self) -> bool:
-        return bool(self._is_local.any())
 
     def supported(self) -> Array:
         """Which members the answers say enough about to have a position."""
@@ -159,9 +158,11 @@ class Refinement:
         if len(neighbours):
             rows = self.ask(count, _WIDTH * self.local_doubt.scale, neighbours)
             self.local_doubt = self._doubt_of(rows, self.local_doubt, self.doubt.lapse)
+            self.local_blur = self._doubt_of(rows, self.local_doubt, self._lapse).scale
         else:
             rows = self.ask(count, _WIDTH * self.doubt.scale)
             self.doubt = self._doubt_of(rows, self.doubt, None)
+            self.blur = self._doubt_of(rows, self.doubt, self._lapse).scale
 
     def hold_clusters(self) -> None:
         """Readies points whose tight clusters are right from afar, but wrong inside.

@@ -27,7 +27,7 @@ from ._types import Array
 from .report import Report
 
 # The reference doubles while spare answers show more error than this, overall or among neighbours.
-_GROW_ABOVE, _GROW_ABOVE_NEAR = 0.0015, 0.005
+_GROW_ABOVE, _GROW_ABOVE_NEAR = 0.0015, 0.0015
 # Beyond this error on spare answers the points do not fit, even if they keep their rankings.
 _UNFIT_ABOVE = 0.02
 # Beyond this error among neighbours, far landmarks do not see inside the clusters.
@@ -95,7 +95,7 @@ class Strategy:
         spare = run.remaining - (self._request.n_items - size) * least_questions(points.shape[1])
         for _ in range(2):
             refinement.probe(min(1000, max(spare, 0) // 50))
-        noise = _PROBIT * refinement.doubt.scale
+        noise = _PROBIT * float(np.fmax(refinement.blur, refinement.doubt.scale))
         judge = replace(judge, noise=noise, local_noise=4 * noise)
         if self._lapse == 0 and affordable:
             landmarks = core.farthest_first(points, self._request.n_landmarks)
@@ -282,17 +282,18 @@ class Strategy:
     def _refined(self, refinement: Refinement, local_share: float) -> Reference:
         report, kept = self._report, refinement.supported()
         report.refined, report.loss, report.stop_reason = True, refinement.loss, "all rounds done"
-        noise = _PROBIT * refinement.doubt.scale
-        local = _PROBIT * refinement.local_doubt.scale if refinement.has_local else 4 * noise
+        noise = _PROBIT * float(np.fmax(refinement.blur, refinement.doubt.scale))
+        has_local = refinement.local_blur > 0
+        local = _PROBIT * refinement.local_blur if has_local else 4 * noise
         usual = int(adaptive_questions(self._request.dimension) * patience(self._lapse))
         share = max(local_share, Judge.local_share)
-        # Up to as many again go to near neighbours: where clusters need it, or the job is small.
+        # Further questions go to near neighbours: where clusters need it, or the job is small.
         extra = (
             usual
             if share == _BLIND_SHARE
-            else int(np.clip(_SMALL_JOB // self._request.n_items - usual, 0, usual))
+            else int(np.clip(_SMALL_JOB // self._request.n_items - usual, 0, 1.5 * usual))
         )
-        extra *= self._lapse == 0 and refinement.has_local
+        extra *= self._lapse == 0 and has_local
         share = (share * usual + 0.7 * extra) / (usual + extra)
         judge = Judge(True, noise, local, self._lapse, share, usual + extra)
         return Reference(
