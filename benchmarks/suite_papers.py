@@ -144,9 +144,19 @@ def theorems(bench: Bench) -> None:
     bench.save(figure, "theorems")
 
 
+def _all_quadruples(apart: Array) -> Comparisons:
+    """Pairs 1, 8, 64, … places apart in the order of all distances, from which the rest follow."""
+    pairs = np.column_stack(np.triu_indices(len(apart), 1))
+    pairs = pairs[apart[tuple(pairs.T)].argsort()]
+    gaps = [8**power for power in range(8) if 8**power < len(pairs)]
+    return Comparisons.from_quadruplets(
+        np.vstack([np.c_[pairs[:-gap], pairs[gap:]] for gap in gaps])
+    )
+
+
 def arias_castro(bench: Bench) -> None:
     """The worst recovery error in a disc, as the sample grows dense."""
-    sizes = np.array(bench.size((50, 100, 200, 400, 800), (50, 100)))
+    sizes = np.array(bench.size((50, 100, 200, 400), (50, 100)))
     for size in sizes.tolist():
         truth = ball(size, 2, bench.seed)
         apart = cdist(truth, truth)
@@ -157,7 +167,7 @@ def arias_castro(bench: Bench) -> None:
         ]
         designs = {
             "triples": (Comparisons.from_rankings(apart.argsort(axis=1)), None),
-            "quadruples": (Comparisons.from_dissimilarities(apart), None),
+            "quadruples": (_all_quadruples(apart), None),
             "neighbours, k = √(n ln n)": (
                 Comparisons.from_neighbors(KDTree(truth).query(truth, count + 1)[1], ordered=True),
                 None,
