@@ -53,6 +53,7 @@ def comparisons(*row):
         lambda: core.comparison_loss(comparisons(0, 1, 2), SOE, X),
         lambda: core.fit_jointly(core.ComparisonList([[0, 1, 0, 2]], []), SOE, X, 5, 0),
         lambda: core.place_singly(comparisons(19, 1, 19, 2), [0, 2], SOE, X, 19),
+        lambda: core.fit_jointly(comparisons(0, 1, 0, 2), SOE, X, 5, 0, core.Tether(X[:3], X[0])),
         lambda: core.relative_margins(X, [[0, 1, 2, 20]]),
         lambda: core.nearest_points(X, X, 21),
         lambda: core.near_tie_questions(X, ALL, ALL[:5], NONE, 0.1, 8, 0, core.QuestionSet()),
