@@ -76,7 +76,7 @@ def distinct_labels(labels: Any, n_items: int | None = None) -> list[Any] | None
 def optional(module: str, extra: str) -> Any:
     try:
         return import_module(module)
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         raise ImportError(
             f"this needs {module}; install it with: pip install 'lloe-native[{extra}]' "
             f"(from a checkout: pip install '.[{extra}]')"
