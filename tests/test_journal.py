@@ -102,7 +102,7 @@ def test_a_larger_budget_builds_on_the_stored_answers(path, n, flip):
 def test_another_machine_makes_do_with_the_stored_answers(path, monkeypatch, seed):
     first, second = Judge(X), Judge(X)
     here = lloe.embed(first.oracle(), 3, journal=path, max_comparisons=15_000, random_state=0)
-    monkeypatch.setattr("lloe_native._embed.LEVEL", "another")
+    monkeypatch.setattr("lloe_native._embed.pipeline.LEVEL", "another")
     there = lloe.embed(second.oracle(), 3, journal=path, max_comparisons=15_000, random_state=seed)
     assert first.count + second.count <= 15_000
     assert error(X, there) < 2 * error(X, here) + 0.002

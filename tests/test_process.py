@@ -7,7 +7,7 @@ import lloe_native as lloe
 import numpy as np
 import pytest
 from helpers import ball, error, output_of
-from lloe_native import _resources
+from lloe_native._util import resources as _resources
 from threadpoolctl import threadpool_limits
 
 
@@ -59,7 +59,7 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 
 def test_thread_limits_are_honoured():
-    count = "from lloe_native._resources import thread_count\nprint(thread_count(None))"
+    count = "from lloe_native._util.resources import thread_count\nprint(thread_count(None))"
     assert output_of(count, OMP_NUM_THREADS="1") == "1"
     assert (
         output_of("import os\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n" + count)

@@ -1,8 +1,8 @@
 #include "bindings/convert.h"
 #include "lloe/oracle/graph_oracle.h"
 #include "lloe/oracle/matrix_oracle.h"
+#include "lloe/oracle/question_set.h"
 #include "lloe/oracle/vector_oracle.h"
-#include "lloe/refine/question_set.h"
 
 namespace lloe::bindings {
 namespace {

@@ -1,7 +1,7 @@
 #include "bindings/convert.h"
-#include "lloe/placement/farthest_first.h"
+#include "lloe/placement/belief_placer.h"
 #include "lloe/placement/shell_placer.h"
-#include "lloe/refine/belief_placer.h"
+#include "lloe/support/farthest_first.h"
 
 namespace lloe::bindings {
 

@@ -8,11 +8,11 @@ from ._version import __version__
 
 if TYPE_CHECKING:
     from . import datasets, metrics, stages
-    from ._embed import embed
-    from ._fit import fit
-    from ._plan import estimate_comparisons
-    from ._reading import read_comparisons
-    from ._storage import load
+    from ._embed.pipeline import embed
+    from ._embed.plan import estimate_comparisons
+    from ._fit.pipeline import fit
+    from ._io.models import load
+    from ._read.studies import read_comparisons
     from .comparisons import Comparisons
     from .embedding import Embedding
     from .oracles import CallbackOracle, GraphOracle, MatrixOracle, Oracle, VectorOracle
@@ -43,11 +43,11 @@ __all__ = [
 
 # Each name loads on first use, so that a server pays only for what it calls.
 _HOMES = {
-    "_embed": ["embed"],
-    "_fit": ["fit"],
-    "_plan": ["estimate_comparisons"],
-    "_reading": ["read_comparisons"],
-    "_storage": ["load"],
+    "_embed.pipeline": ["embed"],
+    "_fit.pipeline": ["fit"],
+    "_embed.plan": ["estimate_comparisons"],
+    "_read.studies": ["read_comparisons"],
+    "_io.models": ["load"],
     "comparisons": ["Comparisons"],
     "embedding": ["Embedding"],
     "oracles": ["CallbackOracle", "GraphOracle", "MatrixOracle", "Oracle", "VectorOracle"],

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from ._types import Array
+from ._util.types import Array
 
 def set_thread_count(count: int, /) -> int: ...
 def openmp_thread_limit() -> int: ...

@@ -143,14 +143,14 @@ def _say(message: object, *_: Any, **__: Any) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    from . import _commands
+    from ._cli import commands
 
     # So that a stop from outside also removes a partial output.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _say
-            getattr(_commands, arguments.command)(arguments)
+            getattr(commands, arguments.command)(arguments)
     except KeyboardInterrupt:
         _say("interrupted")
         return 130

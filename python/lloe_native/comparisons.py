@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks, _kinds
-from ._arrays import dense_matrix
+from ._model import kinds
 from ._native import core
-from ._types import Array
+from ._util import checks
+from ._util.arrays import dense_matrix
+from ._util.types import Array
 
 Labels = Sequence[Any] | None
 
@@ -44,21 +45,21 @@ class Comparisons:
         `responses` says whether each row's order holds: booleans, signed vote counts such as ±1,
         or pairs of votes (for, against). Zero or NaN is no answer.
         """
-        table = _kinds.item_table("triplets", triplets, None, 3, 3)
+        table = kinds.item_table("triplets", triplets, None, 3, 3)
         return _voted(
             "triplet",
             table,
             responses,
             [0, 2, 1],
-            lambda rows: _kinds.rankings(rows, 1, True),
+            lambda rows: kinds.rankings(rows, 1, True),
             **known,
         )
 
     @classmethod
     def from_quadruplets(cls, quadruplets: Any, responses: Any = None, **known: Any) -> Comparisons:
         """Rows of (a, b, c, d): a and b are closer than c and d. Responses as for triplets."""
-        table = _kinds.item_table("quadruplets", quadruplets, None, 4, 4)
-        return _voted("quadruplet", table, responses, [2, 3, 0, 1], _kinds.quadruplets, **known)
+        table = kinds.item_table("quadruplets", quadruplets, None, 4, 4)
+        return _voted("quadruplet", table, responses, [2, 3, 0, 1], kinds.quadruplets, **known)
 
     @classmethod
     def from_odd_one_out(cls, items: Any, chosen: Any = None, **known: Any) -> Comparisons:
@@ -79,20 +80,20 @@ class Comparisons:
         With `n_chosen`, only that many were picked as nearest, and the rest are in no order;
         `ordered=False` says that those picked are in no order either.
         """
-        table = _kinds.item_table("rankings", rankings, None, 3, None)
+        table = kinds.item_table("rankings", rankings, None, 3, None)
         if n_chosen is None and not ordered:
             raise ValueError("ordered=False needs n_chosen, the number of items picked as nearest")
         width = table.shape[1] - 1
         count = (
             width
             if n_chosen is None
-            else _checks.whole_number("n_chosen", n_chosen, 1, width - (not ordered))
+            else checks.whole_number("n_chosen", n_chosen, 1, width - (not ordered))
         )
         return _built(
             "ranking",
             table,
             table[:, 2] >= 0,
-            lambda rows, _: _kinds.rankings(rows, count, ordered),
+            lambda rows, _: kinds.rankings(rows, count, ordered),
             **known,
         )
 
@@ -102,7 +103,7 @@ class Comparisons:
 
         Every item not listed is farther. Rows may differ in length, and may hold i itself.
         """
-        table = _kinds.item_table("neighbors", neighbors, None, 1, None)
+        table = kinds.item_table("neighbors", neighbors, None, 1, None)
         own = np.arange(len(table), dtype=np.int32)[:, None]
         last = np.argsort(table == own, axis=1, kind="stable")
         table = np.hstack([own, np.take_along_axis(np.where(table == own, -1, table), last, 1)])
@@ -126,7 +127,7 @@ class Comparisons:
             new = np.tril(matrix != matrix.T, -1) | np.triu(np.ones(matrix.shape, bool), 1)
             pairs = np.argwhere(new & ~np.isnan(matrix))
             dissimilarities = matrix[tuple(pairs.T)]
-        table = _kinds.item_table("pairs", pairs, None, 2, 2)
+        table = kinds.item_table("pairs", pairs, None, 2, 2)
         values = np.asarray(dissimilarities, float) * (-1 if similarity else 1)
         if values.shape != (len(table),):
             raise ValueError(
@@ -137,7 +138,7 @@ class Comparisons:
             "dissimilarity",
             table,
             rated,
-            lambda rows, who: _kinds.ratings(rows, values[rated], who),
+            lambda rows, who: kinds.ratings(rows, values[rated], who),
             **known,
         )
 
@@ -200,7 +201,7 @@ def as_comparisons(source: Any, responses: Any = None, n_items: int | None = Non
     if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]) == 2:
         source, responses = source
     if hasattr(source, "columns") and responses is None:
-        from ._reading import read_comparisons
+        from ._read.studies import read_comparisons
 
         source = read_comparisons(source)
     if not isinstance(source, Comparisons):
@@ -210,7 +211,7 @@ def as_comparisons(source: Any, responses: Any = None, n_items: int | None = Non
     if source.labels is not None:
         raise ValueError(f"n_items is {n_items}, but the comparisons name {source.n_items} items")
     return replace(
-        source, n_items=_checks.whole_number("n_items", n_items, source.n_items, _checks.MAX_ITEMS)
+        source, n_items=checks.whole_number("n_items", n_items, source.n_items, checks.MAX_ITEMS)
     )
 
 
@@ -228,15 +229,13 @@ def _per_row(participants: Any, count: int) -> Array | None:
 def _item_count(table: Array, n_items: int | None, labels: Labels) -> int:
     if n_items is None and labels is None:
         return int(table.max(initial=-1)) + 1
-    count = _checks.whole_number(
+    count = checks.whole_number(
         "n_items",
         len(labels) if n_items is None and labels is not None else n_items,
         0,
-        _checks.MAX_ITEMS,
+        checks.MAX_ITEMS,
     )
-    _checks.item_numbers(
-        "the comparisons", table.max(initial=0, keepdims=True)[: table.size], count
-    )
+    checks.item_numbers("the comparisons", table.max(initial=0, keepdims=True)[: table.size], count)
     return count
 
 
@@ -244,7 +243,7 @@ def _built(
     kind: str,
     table: Array,
     answered: Array,
-    expand: Callable[[Array, Array | None], _kinds.Expansion],
+    expand: Callable[[Array, Array | None], kinds.Expansion],
     *,
     n_items: int | None = None,
     labels: Labels = None,
@@ -259,19 +258,19 @@ def _built(
         order = np.argsort(sources[:, 0], kind="stable")
         rows, sources = rows[order], sources[order]
     # A check is passed if the repeated item was put nearest to itself.
-    checks = found.repeats[sources[:, 0]]
+    check = found.repeats[sources[:, 0]]
     near_self, far_self = (
-        np.bincount(sources[checks, 0], rows[checks, k] == rows[checks, k + 1], len(table)) > 0
+        np.bincount(sources[check, 0], rows[check, k] == rows[check, k + 1], len(table)) > 0
         for k in (0, 2)
     )
     passed = (near_self & ~far_self)[found.repeats]
     usable = ~found.repeats
     if not usable.all():
-        rows, sources = rows[~checks], (np.cumsum(usable, dtype=np.int32) - 1)[sources[~checks]]
+        rows, sources = rows[~check], (np.cumsum(usable, dtype=np.int32) - 1)[sources[~check]]
     return Comparisons(
         kind,
         count,
-        _checks.distinct_labels(labels, count),
+        checks.distinct_labels(labels, count),
         rows,
         None if who is None else who[usable],
         int((~answered).sum()),
@@ -288,14 +287,14 @@ def _voted(
     table: Array,
     responses: Any,
     reverse: list[int],
-    expand: Callable[[Array], _kinds.Expansion],
+    expand: Callable[[Array], kinds.Expansion],
     participants: Any = None,
     **known: Any,
 ) -> Comparisons:
     """Every vote becomes an answer of its own."""
     who, answered = _per_row(participants, len(table)), np.ones(len(table), bool)
     if responses is not None:
-        votes = _kinds.votes(responses, len(table))
+        votes = kinds.votes(responses, len(table))
         votes = np.column_stack([votes, ~votes.any(axis=1)])
         row, side = np.divmod(np.repeat(np.arange(votes.size), votes.ravel()), 3)
         table, answered, who = table[row], side < 2, None if who is None else who[row]
@@ -304,7 +303,7 @@ def _voted(
 
 
 def _chosen(kind: str, items: Any, chosen: Any, **known: Any) -> Comparisons:
-    table = _kinds.item_table("items", items, None, 3, None)
+    table = kinds.item_table("items", items, None, 3, None)
     positions = np.zeros(len(table)) if chosen is None else np.asarray(chosen, float)
     answered, width = ~np.isnan(positions), table.shape[1]
     if positions.shape != (len(table),) or not np.isin(positions[answered], range(width)).all():
@@ -313,7 +312,7 @@ def _chosen(kind: str, items: Any, chosen: Any, **known: Any) -> Comparisons:
     table = np.take_along_axis(table, first, axis=1)
     answered &= (table[:, 0] >= 0) & (table[:, 2] >= 0)
     return _built(
-        kind, table, answered, lambda rows, _: _kinds.choices(rows, kind == "most_central"), **known
+        kind, table, answered, lambda rows, _: kinds.choices(rows, kind == "most_central"), **known
     )
 
 
@@ -324,6 +323,6 @@ def neighbor_lists(table: Array, ordered: bool, **known: Any) -> Comparisons:
         "neighbors",
         table,
         table[:, 1] >= 0,
-        lambda rows, _: _kinds.neighbors(rows, count, ordered),
+        lambda rows, _: kinds.neighbors(rows, count, ordered),
         **known,
     )

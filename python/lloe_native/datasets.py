@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import row_blocks
-from ._checks import whole_number
-from ._resources import require_memory
-from ._types import Array
+from ._util.arrays import row_blocks
+from ._util.checks import whole_number
+from ._util.resources import require_memory
+from ._util.types import Array
 
 
 def _normal(n_items: int, n_features: int, rng: np.random.Generator) -> Array:

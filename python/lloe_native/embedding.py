@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import dense_matrix
-from ._checks import optional
-from ._matching import numbers_of, positions
-from ._objective import Objective, Votes
-from ._placing_from import OraclePlacing, from_comparisons, objective_of
-from ._procrustes import Similarity
-from ._progress import Progress
-from ._reference import Anchors, Judge, Reference
-from ._resources import using_threads
-from ._types import Array, PathLike
+from ._model.objective import Objective, Votes
+from ._model.reference import Anchors, Judge, Reference
+from ._place.from_oracle import OraclePlacing, from_comparisons, objective_of
+from ._util.arrays import dense_matrix
+from ._util.checks import optional
+from ._util.labels import numbers_of, positions
+from ._util.procrustes import Similarity
+from ._util.progress import Progress
+from ._util.resources import using_threads
+from ._util.types import Array, PathLike
 from .comparisons import Comparisons, as_comparisons
 from .oracles import Oracle, VectorOracle, as_oracle
 from .placer import Placer
@@ -199,13 +199,13 @@ class Embedding:
 
         `color` gives each item a group or a number, as a sequence or as a mapping from labels.
         """
-        from ._plots import plot_points
+        from ._plot.maps import plot_points
 
         return plot_points(self, ax, color)
 
     def plot_dimensions(self, ax: Any = None) -> Any:
         """The cross-validated error at each dimension that `fit` tried."""
-        from ._plots import plot_curve
+        from ._plot.maps import plot_curve
 
         return plot_curve(self, ax)
 
@@ -219,7 +219,7 @@ class Embedding:
 
     def save(self, path: PathLike) -> None:
         """Writes a file for `load`. It holds none of the oracle's data."""
-        from ._storage import save_embedding
+        from ._io.models import save_embedding
 
         save_embedding(self, path)
 

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks
-from ._arrays import dense_matrix
-from ._held_out import error_rate, predict
+from ._ask.held_out import error_rate, predict
 from ._native import core
-from ._procrustes import Similarity, widened
-from ._random import Stream, seed_from
-from ._resources import using_threads
-from ._types import EQUAL, FIRST, NO_CAP, Array, Seed
+from ._util import checks
+from ._util.arrays import dense_matrix
+from ._util.procrustes import Similarity, widened
+from ._util.random import Stream, seed_from
+from ._util.resources import using_threads
+from ._util.types import EQUAL, FIRST, NO_CAP, Array, Seed
 from .comparisons import Comparisons
 from .embedding import Embedding
 from .oracles import Oracle, as_oracle, native_vectors
@@ -29,13 +29,13 @@ __all__ = ["distance_error", "neighbor_recall", "top_heavy_error", "triplet_erro
 
 def _paired(truth: Any, points: Any) -> tuple[Oracle, Array]:
     oracle, rows = as_oracle(truth), dense_matrix("points", points)
-    if len(rows) != _checks.item_count(oracle.n_items):
+    if len(rows) != checks.item_count(oracle.n_items):
         raise ValueError(f"points has {len(rows)} rows, but the truth has {oracle.n_items} items")
     return oracle, rows
 
 
 def _random_triplets(oracle: Oracle, count: int, stream: Stream) -> Array:
-    count = _checks.whole_number("n_triplets", count, 1)
+    count = checks.whole_number("n_triplets", count, 1)
     # A graph answers a hundred questions from one viewpoint about as fast as one.
     run = 100 if oracle._native.costly_viewpoints and count >= 10_000 else 1
     viewpoints = np.repeat(stream.integers(oracle.n_items, -(-count // run)), run)[:count]
@@ -97,7 +97,7 @@ def distance_error(
     The unit is the root-mean-square norm of the centred truth. `scale="sum"` is the paper's, in
     which the squared norms sum to one. `quantile=None` gives every item's; a NaN row's is infinite.
     """
-    _checks.one_of("scale", scale, ("rms", "sum"))
+    checks.one_of("scale", scale, ("rms", "sum"))
     source = getattr(truth, "data", None) if isinstance(truth, Oracle) else truth
     if isinstance(truth, Comparisons) or (
         isinstance(truth, Oracle) and not hasattr(truth, "metric")
@@ -123,8 +123,8 @@ def neighbor_recall(
     """
     oracle, rows = _paired(truth, points)
     size = oracle.n_items
-    k = _checks.whole_number("k", k, 1, size - 1)
-    count = _checks.optional_number("n_queries", n_queries, 1) or int(
+    k = checks.whole_number("k", k, 1, size - 1)
+    count = checks.optional_number("n_queries", n_queries, 1) or int(
         np.clip(1e8 // size, 200, 5000)
     )
     if oracle._native.costly_viewpoints and n_queries is None:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks
-from ._answers import answer_codes
-from ._arrays import SparseRows, dense_matrix, is_sparse, row_blocks, vectors
+from ._model.answers import answer_codes
 from ._native import core
-from ._types import Array
+from ._util import checks
+from ._util.arrays import SparseRows, dense_matrix, is_sparse, row_blocks, vectors
+from ._util.types import Array
 
 METRICS = ("euclidean", "cosine", "manhattan")
 # Enough to hide the cost of a call, and few enough that a callback's temporaries stay small.
@@ -58,7 +58,7 @@ class VectorOracle(Oracle):
     """
 
     def __init__(self, X: Any, metric: str = "euclidean") -> None:
-        self.metric = _checks.one_of("metric", metric, METRICS)
+        self.metric = checks.one_of("metric", metric, METRICS)
         self.data = vectors("X", X, metric)
         self.n_items = self.data.shape[0]
 
@@ -140,10 +140,10 @@ class CallbackOracle(Oracle):
         if not callable(compare):
             raise TypeError(f"compare must be a function of (a, b, c), not {compare!r}")
         self.compare = compare
-        self.n_items = _checks.item_count(n_items)
+        self.n_items = checks.item_count(n_items)
         self.batched = batched
-        self.max_batch = _checks.optional_number("max_batch", max_batch, 1)
-        self.labels = _checks.distinct_labels(labels, self.n_items)
+        self.max_batch = checks.optional_number("max_batch", max_batch, 1)
+        self.labels = checks.distinct_labels(labels, self.n_items)
         self.key = key
 
     def _build(self) -> core.Oracle:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import SparseRows, is_sparse, vectors
+from ._io.output import output_points, written
+from ._model.reference import UNLIMITED, Placement, Reference
 from ._native import core
-from ._output import output_points, written
-from ._placing import chunks, store
-from ._reference import UNLIMITED, Placement, Reference
-from ._resources import using_threads
-from ._types import NO_CAP, Array, PathLike
+from ._place.driver import chunks, store
+from ._util.arrays import SparseRows, is_sparse, vectors
+from ._util.resources import using_threads
+from ._util.types import NO_CAP, Array, PathLike
 from .oracles import native_vectors
 from .report import warn_unplaced
 
@@ -67,7 +67,7 @@ class Placer:
 
     def save(self, path: PathLike) -> None:
         """Writes a file for `load`. It holds the vectors of the reference's items."""
-        from ._storage import save_placer
+        from ._io.models import save_placer
 
         save_placer(self, path)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Array
+from ._util.types import Array
 
 
 def listed(names: list[Any]) -> str:

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import is_sparse
-from ._checks import optional
-from ._embed import embed
-from ._fit import fit
-from ._held_out import predict
-from ._kinds import item_table
+from ._ask.held_out import predict
+from ._embed.pipeline import embed
+from ._fit.pipeline import fit
+from ._model.kinds import item_table
+from ._model.reference import UNLIMITED, Placement
 from ._native import core
-from ._reference import UNLIMITED, Placement
-from ._resources import using_threads
-from ._types import FIRST, NO_CAP, Array
+from ._util.arrays import is_sparse
+from ._util.checks import optional
+from ._util.resources import using_threads
+from ._util.types import FIRST, NO_CAP, Array
 from .comparisons import as_comparisons
 from .oracles import CallbackOracle, MatrixOracle, Oracle, VectorOracle
 from .report import warn_unplaced

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks
-from ._arrays import dense_matrix
-from ._lsoe import rank_from
+from ._ask.gateway import Run
+from ._lsoe.descent import rank_from
+from ._model.reference import UNLIMITED
 from ._native import core
-from ._progress import Progress
-from ._random import Stream
-from ._reference import UNLIMITED
-from ._resources import require_memory, using_threads
-from ._run import Run
-from ._types import Array
+from ._util import checks
+from ._util.arrays import dense_matrix
+from ._util.progress import Progress
+from ._util.random import Stream
+from ._util.resources import require_memory, using_threads
+from ._util.types import Array
 from .comparisons import as_comparisons
 from .oracles import as_oracle
 
@@ -53,7 +53,7 @@ class Shells:
 
 
 def _distinct(name: str, items: Any, n_items: int) -> Array:
-    numbers = _checks.item_numbers(name, items, n_items)
+    numbers = checks.item_numbers(name, items, n_items)
     if numbers.ndim != 1 or len(np.unique(numbers)) != len(numbers) or not len(numbers):
         raise ValueError(f"{name} must be a list of item numbers, none twice")
     return numbers
@@ -110,7 +110,7 @@ def soe_loss(
 def farthest_first(points: Any, count: int | None = None) -> Array:
     """Row numbers, starting with the point farthest from the first; by default all of them."""
     rows = dense_matrix("points", points)
-    return core.farthest_first(rows, _checks.optional_number("count", count, 1) or len(rows))
+    return core.farthest_first(rows, checks.optional_number("count", count, 1) or len(rows))
 
 
 def collect_shells(
@@ -132,11 +132,11 @@ def collect_shells(
         _distinct("reference", reference[0], oracle.n_items),
         dense_matrix("points", reference[1]),
     )
-    items = _checks.item_numbers("items", items, oracle.n_items).ravel()
+    items = checks.item_numbers("items", items, oracle.n_items).ravel()
     if len(points) != len(members) or np.isin(items, members).any():
         raise ValueError("the reference needs a point for each of its items, and none of `items`")
-    wanted = _checks.optional_number("n_shells", n_shells, 1) or 2 * (points.shape[1] + 1)
-    anchors = farthest_first(points, _checks.optional_number("n_anchors", n_anchors, 1) or wanted)
+    wanted = checks.optional_number("n_shells", n_shells, 1) or 2 * (points.shape[1] + 1)
+    anchors = farthest_first(points, checks.optional_number("n_anchors", n_anchors, 1) or wanted)
     run = Run(oracle._native, None, 0, Progress(False))
     with using_threads(n_jobs):
         rankings = rank_from(run, members, anchors, _shuffled(np.arange(len(members))), 1)
@@ -154,7 +154,7 @@ def solve_shells(
     """
     centre = shells.centers.mean(axis=0)
     first = np.broadcast_to(centre if start is None else start, (len(shells.inner), len(centre)))
-    limit = _checks.whole_number("max_evaluations", max_evaluations, 1, 10**9)
+    limit = checks.whole_number("max_evaluations", max_evaluations, 1, 10**9)
     with using_threads(n_jobs):
         points = core.solve_equation_two(
             shells.centers - centre, shells.inner, shells.outer, first - centre, limit

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lloe/refine/question_set.h"
+#include "lloe/oracle/question_set.h"
 
 namespace lloe {
 

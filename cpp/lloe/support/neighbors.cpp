@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "lloe/placement/farthest_first.h"
+#include "lloe/support/farthest_first.h"
 #include "lloe/support/packed.h"
 #include "lloe/support/parallel.h"
 

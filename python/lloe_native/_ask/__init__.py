@@ -1,0 +1,1 @@
+"""Everything that stands between a call and its oracle."""

@@ -1,0 +1,1 @@
+"""What the `lloe` commands do."""

@@ -1,0 +1,118 @@
+"""Points and vectors as files."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+from typing import Any
+
+import numpy as np
+
+from .._io.models import load
+from .._io.output import atomic_file
+from .._io.tables import as_text, heading, read_table
+from .._util.arrays import row_blocks
+from .._util.checks import distinct_labels, optional
+from .._util.types import PathLike
+from ..embedding import Embedding
+from ..report import Report
+
+
+def suffix_of(path: PathLike, *allowed: str) -> str:
+    """Also checks the folder, so that a long run does not end without a place to write."""
+    suffix = os.path.splitext(path)[1].lower()
+    if allowed and suffix not in allowed:
+        raise ValueError(f"{os.fspath(path)} must end in {' or '.join(allowed)}")
+    if not os.path.isdir(os.path.dirname(os.path.abspath(path))):
+        raise FileNotFoundError(f"the folder of {os.fspath(path)} does not exist")
+    return suffix
+
+
+def write_points(result: Embedding, path: PathLike) -> None:
+    """As .npy, or as CSV with a header and then a label and coordinates in each row."""
+    binary = suffix_of(path, ".csv", ".npy") == ".npy"
+    with atomic_file(path) as file:
+        if binary:
+            np.save(file, result.points)
+            return
+        text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+        writer, names = csv.writer(text, lineterminator="\n"), result._names()
+        writer.writerow(["label", *(f"x{axis + 1}" for axis in range(result.points.shape[1]))])
+        for first, block in row_blocks(result.points):
+            labels = map(as_text, names[first : first + len(block)])
+            writer.writerows(
+                [label, *row] for label, row in zip(labels, block.tolist(), strict=True)
+            )
+        text.detach()
+
+
+def read_vectors(path: PathLike) -> Any:
+    """A memory-mapped .npy array, or a SciPy sparse matrix from .npz."""
+    sparse = suffix_of(path, ".npy", ".npz") == ".npz"
+    read = (
+        optional("scipy.sparse", "files").load_npz
+        if sparse
+        else lambda name: np.lib.format.open_memmap(name, "r")
+    )
+    try:
+        return read(os.fspath(path))
+    except OSError:
+        raise
+    except Exception as error:  # damage surfaces as almost any type
+        what = (
+            "a sparse matrix saved by scipy.sparse.save_npz"
+            if sparse
+            else "a whole .npy array of numbers"
+        )
+        raise ValueError(f"{os.fspath(path)} is not {what} ({error})") from error
+
+
+def read_labelled(path: PathLike) -> tuple[list[str], dict[str, Any], Any]:
+    """The labels, from the column of that name or else the first; the other columns; a locator."""
+    table = read_table(path, lambda cells: len(cells) > 1 and "label" in map(heading, cells))
+    named = [place for place, header in enumerate(table.headers) if heading(header) == "label"]
+    own = named[0] if named else 0
+    labels = table.column(own)
+    rows = np.flatnonzero(labels.where(bool))
+    others = {
+        header: table.column(place)[rows]
+        for place, header in enumerate(table.headers)
+        if header and place != own
+    }
+    if not others or not len(rows):
+        raise ValueError(f"{table.name} needs rows with a label and at least one more column")
+    return (
+        list(distinct_labels(labels[rows]) or []),
+        others,
+        lambda row: table.locate(int(rows[row])),
+    )
+
+
+def read_points(path: PathLike) -> Embedding:
+    """A saved Embedding, or points as `write_points` writes them."""
+    with open(path, "rb") as file:
+        saved = file.read(2) == b"PK" and suffix_of(path) != ".xlsx"
+    if saved:
+        model = load(path)
+        if not isinstance(model, Embedding):
+            raise ValueError(f"{os.fspath(path)} is a placer, which holds no points")
+        return model
+    if suffix_of(path) == ".npy":
+        from .._util.arrays import dense_matrix
+
+        return Embedding(dense_matrix(os.fspath(path), read_vectors(path)), Report())
+    labels, columns, locate = read_labelled(path)
+    axes = {heading(name): cells for name, cells in columns.items()}
+    # Other columns may have been added, or these moved.
+    names = [f"x{axis}" for axis in range(1, len(axes) + 1) if f"x{axis}" in axes] or list(axes)
+    points = np.empty((len(labels), len(names)))
+    for axis, name in enumerate(names):
+        for row, cell in enumerate(axes[name]):
+            try:
+                points[row, axis] = float(cell or "nan")
+            except ValueError:
+                raise ValueError(
+                    f"{locate(row)}: {cell!r} is not a number with a decimal point"
+                ) from None
+    return Embedding(points, Report(), labels)

@@ -1,0 +1,1 @@
+"""`embed`: coordinates from an oracle."""

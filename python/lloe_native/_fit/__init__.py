@@ -1,0 +1,1 @@
+"""`fit`: coordinates from collected comparisons."""

@@ -1,0 +1,63 @@
+"""What a study's answers say about its items, its participants and its own noise."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._model.objective import Votes, row_keys
+from .._util.types import Array
+from ..comparisons import Comparisons
+
+
+def item_errors(votes: Votes, points: Array) -> Array:
+    """For each item, the share of the votes that name it which the points break."""
+    wrong = votes.weights * votes.wrong(points)
+    totals = np.zeros((2, len(points)))
+    for k, items in enumerate(votes.rows.T):
+        once = items != votes.rows[:, 0] if k == 2 else True
+        totals += [
+            np.bincount(items, weights * once, len(points)) for weights in (wrong, votes.weights)
+        ]
+    return np.asarray(totals[0] / np.where(totals[1] > 0, totals[1], np.nan))
+
+
+def noise_ceiling(votes: Votes) -> float:
+    """The accuracy of siding with the majority, on comparisons answered more than once."""
+    rows = votes.rows
+    flipped = (rows[:, 0] > rows[:, 2]) | ((rows[:, 0] == rows[:, 2]) & (rows[:, 1] > rows[:, 3]))
+    halves = np.ascontiguousarray(rows).view(np.uint64)
+    keys = row_keys(np.where(flipped[:, None], halves[:, ::-1], halves).view(np.int32))
+    order = np.argsort(keys)
+    keys, weights = keys[order], votes.weights[order]
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    totals, majorities = np.add.reduceat(weights, starts), np.maximum.reduceat(weights, starts)
+    repeated = totals > 1
+    # A few chance repeats in a large study say nothing.
+    if repeated.sum() < min(20, len(totals)):
+        return math.nan
+    return float(majorities[repeated].sum(dtype=float) / totals[repeated].sum(dtype=float))
+
+
+def participant_table(comparisons: Comparisons, points: Array) -> list[dict[str, Any]]:
+    if comparisons.participants is None or comparisons._checks_by is None:
+        return []
+    names, codes = np.unique(
+        np.append(comparisons.participants, comparisons._checks_by), return_inverse=True
+    )
+    answers, checks = codes[: len(comparisons)], codes[len(comparisons) :]
+    owners = answers[comparisons._sources[:, 0]]
+    kept = ~Votes(comparisons.rows, np.empty(0)).wrong(points)
+    size = len(names)
+    rows = np.bincount(owners, minlength=size)
+    columns = {
+        "participant": names,
+        "n_answers": np.bincount(answers, minlength=size),
+        "agreement": np.bincount(owners, kept, size) / np.where(rows > 0, rows, np.nan),
+        "n_checks": np.bincount(checks, minlength=size),
+        "checks_passed": np.bincount(checks[comparisons._checks_passed], minlength=size),
+    }
+    values = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in values]

@@ -1,0 +1,76 @@
+"""Local ordinal embedding: points from nearest-neighbour lists, without forming all triplets."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+
+from .._embed.neighborhoods import approximate_neighbours
+from .._embed.pipeline import embed
+from .._model.kinds import is_listed
+from .._model.objective import Objective, Votes
+from .._native import core
+from .._util.arrays import SparseRows
+from .._util.progress import Progress
+from .._util.random import Stream
+from .._util.types import Array
+from ..oracles import GraphOracle
+
+_ROUNDS, _EVALUATIONS = 4, 40
+# The distance to a typical last neighbour, in the loss's units.
+_REACH = {"soe": 10.0, "logistic": 10.0, "ste": 2.5, "gnmds": 2.5, "tste": 4.0, "ckl": 4.0}
+
+
+def graph_start(
+    lists: Array, n_items: int, dimension: int, loss: str, stream: Stream, n_jobs: int | None
+) -> Array:
+    """The lists say nothing of far items, but paths through them do."""
+    lists = lists[np.argsort(lists[:, 0], kind="stable")]
+    listed = lists[:, 1:] >= 0
+    owners, others = np.broadcast_to(lists[:, :1], listed.shape)[listed], lists[:, 1:][listed]
+    lengths = np.ones(len(owners))
+    edges = SparseRows(np.searchsorted(owners, np.arange(n_items + 1)), others, lengths, n_items)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # an item that is off the graph starts in the middle
+        start = embed(
+            GraphOracle(edges),
+            dimension,
+            method="lloe",
+            reference_size=max(600, 4 * dimension),
+            random_state=stream.seed(),
+            n_jobs=n_jobs,
+            progress=False,
+        ).points
+    points = np.nan_to_num(start) + 1e-3 * stream.jitter(n_items, dimension)
+    reach = 1.3 * np.median(np.linalg.norm(points[owners] - points[others], axis=1))
+    return np.asarray(points * _REACH[loss] / reach)
+
+
+def _intruder_rows(lists: Array, points: Array, stream: Stream) -> Array:
+    """Pairs each neighbour with an item that the points put nearby but the list leaves out."""
+    count = lists.shape[1] - 1
+    nearby = approximate_neighbours(points, min(2 * count, len(points) - 1))[lists[:, 0]]
+    owners = np.repeat(np.arange(len(lists)), nearby.shape[1])
+    outside = ~is_listed(lists, owners, nearby.ravel())
+    owners, far = np.tile(owners[outside], 2), np.tile(nearby.ravel()[outside], 2)
+    lengths = (lists[:, 1:] >= 0).sum(axis=1)
+    near = lists[owners, 1 + (stream.uniform(len(owners)) * lengths[owners]).astype(int)]
+    return np.column_stack([lists[owners, 0], near, lists[owners, 0], far])
+
+
+def fit_lists(
+    lists: Array,
+    votes: Votes,
+    objective: Objective,
+    points: Array,
+    stream: Stream,
+    progress: Progress,
+) -> tuple[Array, core.SolverSummary]:
+    for _ in range(_ROUNDS):
+        mined = _intruder_rows(lists, points, stream)
+        weights = np.concatenate([votes.weights, np.ones(len(mined), np.float32)])
+        both = Votes(np.concatenate([votes.rows, mined]), weights)
+        points, summary = objective.minimize(both, points, _EVALUATIONS, 1e-4)
+        progress.advance()
+    return points, summary

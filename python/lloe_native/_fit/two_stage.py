@@ -1,0 +1,47 @@
+"""Arias-Castro's landmark design: fit the landmarks, then place every other item by itself."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._util.labels import numbers_of
+from ..comparisons import Comparisons
+from ..embedding import Embedding, finished
+from .pipeline import fit
+
+
+def fit_in_two_stages(
+    study: Comparisons, landmarks: Any, n_components: Any, **options: Any
+) -> Embedding:
+    marked = np.zeros(study.n_items, bool)
+    marked[numbers_of("landmarks", landmarks, study.labels, study.n_items)] = True
+    among = marked[study.rows].all(axis=1)
+    # A ranking from a landmark may name other items too; its rows among the landmarks count.
+    inner = replace(study, rows=study.rows[among], _sources=study._sources[among], _lists=None)
+    others = np.flatnonzero(~marked)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the answers could not place")
+        first = fit(inner[np.unique(inner._sources)], n_components, **options)
+        names = others if study.labels is None else [study.labels[item] for item in others]
+        second = first.place(study, names, n_jobs=options["n_jobs"])
+    first.points[others] = second.points
+    report = first.report
+    report.n_comparisons = len(study)
+    report.seconds["placement"] = second.report.total_seconds
+    report.notes.append(
+        f"Fitted {marked.sum():,} landmarks, then placed each other item by itself."
+    )
+    if second.report.n_held_out:
+        report.notes.append(
+            "The held-out error is the placed items'; the landmarks' is"
+            f" {report.held_out_error:.4f}."
+        )
+        report.held_out_error, report.n_held_out = (
+            second.report.held_out_error,
+            second.report.n_held_out,
+        )
+    return finished(first, np.flatnonzero(np.isnan(first.points[:, 0])))

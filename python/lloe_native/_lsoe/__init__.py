@@ -1,0 +1,1 @@
+"""L-SOE: a reference from landmark rankings."""

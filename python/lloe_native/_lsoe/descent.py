@@ -1,0 +1,251 @@
+"""L-SOE: landmark rankings of a sample, and a descent that spare answers steer."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._ask.gateway import Run
+from .._ask.probe import NO_ORDER
+from .._native import core
+from .._util.arrays import SparseRows
+from .._util.resources import require_memory
+from .._util.types import Array
+from ..oracles import GraphOracle
+
+# (evaluations, damping) of the first stages; the last pair repeats.
+_STAGES = ((12, 2.0), (18, 1.0), (25, 0.5), (30, 0.3), (40, 0.3))
+_MAX_EVALUATIONS = 1200
+_FIRST_MARGIN, _LAST_MARGIN = 0.4, 1e-4
+# Errors below this are not worth a further stage.
+_EXACT_ENOUGH = 1e-4
+# Points that break more of their own rankings than this do not fit them.
+MISFIT = 0.003
+_CHECK_VIEWPOINTS, _CHECK_LENGTH = 48, 128
+NEAR_VIEWPOINTS, NEAR_COUNT = 256, 10
+
+
+def sorting_cost(length: int) -> int:
+    """A little over what sorting asks, on average."""
+    return math.ceil(1.035 * math.lgamma(length + 1) / math.log(2)) + 1
+
+
+def landmark_cost(size: int, landmarks: int) -> int:
+    """Of ranking a sample and checking the fit."""
+    spare = size - landmarks
+    checks = min(_CHECK_VIEWPOINTS, spare) * sorting_cost(min(_CHECK_LENGTH, spare))
+    checks += min(NEAR_VIEWPOINTS, size) * sorting_cost(NEAR_COUNT)
+    return landmarks * sorting_cost(size - 1) + size * sorting_cost(landmarks) + checks
+
+
+def require_landmark_memory(size: int, landmarks: int, dimension: int) -> None:
+    require_memory(
+        size * (45 * landmarks + 220 * dimension),
+        f"L-SOE of {size:,} items with {landmarks} landmarks",
+        "a smaller reference_size, which is the default of the other methods, needs far less",
+    )
+
+
+def sort_items(
+    run: Run,
+    rankings: core.Rankings,
+    members: Array,
+    newcomers: Array,
+    share: float,
+    first: int = 0,
+) -> None:
+    """Extends the rankings from `first` on, with at most that share of the remaining budget."""
+    # The second bound ends the sort of a judge whose answers fit no order.
+    allowance = min(
+        int(run.remaining * share) // max(1, len(rankings) - first),
+        100 * newcomers.shape[1] + 100,
+    )
+    rankings.extend(run.asker, members, newcomers, allowance, first)
+
+
+def rank_from(
+    run: Run, members: Array, viewpoints: Array, options: Array, share: float
+) -> core.Rankings:
+    rankings = core.Rankings()
+    rankings.add_viewpoints(viewpoints)
+    sort_items(run, rankings, members, options, share)
+    return rankings
+
+
+def nearest_others(points: Array, rows: Array, count: int) -> Array:
+    """For each of the rows, its nearest other rows."""
+    found = core.nearest_points(points[rows], points, count + 1)
+    # Among duplicates a row need not come first, or at all.
+    others_first = np.argsort(found == rows[:, None], axis=1, kind="stable")
+    return np.take_along_axis(found, others_first[:, :count], axis=1)
+
+
+@dataclass(frozen=True)
+class Descent:
+    points: Array
+    error: float
+    loss: float
+    stop: str
+    margin: float
+
+
+class LandmarkFit:
+    """The rankings of a sample whose first items are the landmarks. The sample can grow."""
+
+    def __init__(self, run: Run, dimension: int, landmarks: int) -> None:
+        self._run, self._dimension, self.landmarks = run, dimension, landmarks
+        self.by_landmark, self.by_item = core.Rankings(), core.Rankings()
+        self.by_landmark.add_viewpoints(np.arange(landmarks))
+        self._check = core.Rankings()
+        self._is_bridge = False
+        self.members = np.empty(0, np.int32)
+
+    def rank(self, members: Array) -> None:
+        """Adds the members beyond those already ranked."""
+        run, old, size = self._run, len(self.members), len(members)
+        self.members = members
+        run.oracle.expect(members[: self.landmarks])
+        own = self.landmarks * (sorting_cost(size) - sorting_cost(old))
+        share = own / (own + (size - old) * sorting_cost(self.landmarks))
+        sort_items(run, self.by_landmark, members, np.arange(old, size)[None], share)
+        run.progress.advance()
+        self.by_item.add_viewpoints(np.arange(old, size))
+        sort_items(run, self.by_item, members, np.arange(self.landmarks)[None], 1, first=old)
+        run.progress.advance()
+
+    def supported(self) -> Array:
+        """Which members the rankings say enough about to have a position."""
+        size = len(self.members)
+        either, above = (self.by_landmark.support(size) + self.by_item.support(size)).T
+        return np.asarray((above > 0) & (either > min(self._dimension, self.landmarks // 2 - 1)))
+
+    def ask_check(self) -> None:
+        """Rankings among items that are no landmarks: the fit has seen none of their answers."""
+        spare = len(self.members) - self.landmarks
+        if spare >= 64:
+            stream = self._run.stream("check")
+            viewpoints = self.landmarks + np.arange(min(_CHECK_VIEWPOINTS, spare))
+            options = [self.landmarks + stream.sample(spare, _CHECK_LENGTH) for _ in viewpoints]
+            self._check = rank_from(self._run, self.members, viewpoints, np.array(options), 0.5)
+
+    def error(self, points: Array) -> float:
+        """On the check; on the fitted rankings if those cover most of a small sample."""
+        error = self._check.error(points)
+        return self.by_item.error(points) if math.isnan(error) else error
+
+    def fits(self, points: Array) -> bool:
+        return self.by_item.error(points) <= MISFIT
+
+    def solve(self, start: Array | None = None, margin: float = _FIRST_MARGIN) -> Descent:
+        size, dimension = len(self.members), min(self._dimension, self.landmarks)
+        if math.isnan(self.by_item.error(np.zeros((size, 1)))):
+            raise ValueError(NO_ORDER)
+        warm = start is not None
+        if start is None:
+            start = self._spectral(dimension)
+        best = self._descend(start[:, :dimension], margin, first_stage=3 if warm else 0)
+        if not warm and not self.fits(best.points) and (bridged := self._bridged()) is not None:
+            best = min(best, self._descend(bridged, margin / 4), key=lambda descent: descent.error)
+        # Small problems have poor local minima, and are cheap to try again through more dimensions.
+        for extra in (1, 2, 3, 4):
+            exact = best.error == 0 if size == self.landmarks else self.fits(best.points)
+            if warm or exact or size * dimension * extra > 3000:
+                break
+            wide = self._descend(self._spectral(dimension + extra), margin, stages=3).points
+            again = self._descend(core.principal_frame(wide)[:, :dimension], margin / extra**2)
+            hopeless = again.error > 10 * MISFIT and again.error > 0.9 * best.error and size > 30
+            best = min(best, again, key=lambda descent: descent.error)
+            if hopeless:
+                break
+        padded = np.pad(best.points, ((0, 0), (0, self._dimension - dimension)))
+        return Descent(padded, best.error, best.loss, best.stop, best.margin)
+
+    def _bridged(self) -> Array | None:
+        """A start for an oracle that sees only nearby items, whose short rankings let a fit fold.
+
+        Paths that hop from one ranking to the next order the far items too.
+        """
+        viewpoints, offsets, order, tied = self.by_landmark.arrays()
+        size, dimension = len(self.members), min(self._dimension, self.landmarks)
+        if self._is_bridge or not 2 * self.landmarks < len(order) < size * self.landmarks / 2:
+            return None
+        starts = np.flatnonzero(tied == 0)
+        block_ends = np.append(starts[1:], len(order))[np.cumsum(tied == 0) - 1]
+        lengths = (block_ends - np.repeat(offsets[:-1], np.diff(offsets))) ** (1 / dimension)
+        # A ranking may end with an item that is out of sight, and so anywhere.
+        lengths[block_ends == np.repeat(offsets[1:], np.diff(offsets))] = np.inf
+        offsets = np.pad(offsets, (0, size - len(viewpoints)), mode="edge")
+        paths = GraphOracle(SparseRows(offsets, order, lengths, size))._native
+        run = Run(paths, None, self._run.stream("bridge").seed(), self._run.progress)
+        bridge = LandmarkFit(run, dimension, self.landmarks)
+        bridge._is_bridge = True
+        bridge.rank(np.arange(size, dtype=np.int32))
+        return bridge.solve().points
+
+    def _spectral(self, dimension: int) -> Array:
+        points = core.spectral_start(self.by_landmark, self.by_item, min(dimension, self.landmarks))
+        # Points that coincide have no direction in which to part.
+        size = np.sqrt(np.mean(points**2)) or 1.0
+        noise = 0.1 if len(points) == self.landmarks else 1e-3
+        return np.asarray(points + noise * size * self._run.stream("start").jitter(*points.shape))
+
+    def _descend(
+        self, points: Array, margin: float, first_stage: int = 0, stages: int = 100
+    ) -> Descent:
+        """Descends while that pays, then lowers the margin while that does."""
+        best = Descent(points, math.inf, math.inf, "", margin)
+        error_before, last_loss, spent, changed = math.inf, math.inf, 0, False
+        stop = "evaluation limit"
+        # About the error that the gaps of these rankings leave, however well they are fitted.
+        floor = 0.033 * self._dimension / len(points) if len(points) >= 1000 else 0
+        for stage in range(first_stage, stages):
+            evaluations, damping = _STAGES[min(stage, len(_STAGES) - 1)]
+            points, summary = core.descend_lsoe(
+                self.by_landmark,
+                self.by_item,
+                points,
+                margin,
+                damping,
+                20 if changed else evaluations,
+            )
+            self._run.progress.advance()
+            spent += summary.evaluations
+            error = self.error(points)
+            far_off = best.error > MISFIT and not changed
+            gaining = error < 0.92 * best.error or (far_off and summary.loss < 0.95 * last_loss)
+            # A loss this small is all but the margin met: the rankings have no more to give.
+            settled = summary.loss < self.landmarks * margin**2 / len(points) and len(points) > 200
+            slowing = error > 0.75 * best.error
+            overfitting = error > 1.15 * best.error and best.error > 5 * MISFIT
+            last_loss, changed = summary.loss, False
+            if error < best.error:
+                best = Descent(points, error, summary.loss, "", margin)
+            if overfitting:
+                stop = "spare answers got worse"
+            elif settled and margin == _FIRST_MARGIN and error > _EXACT_ENOUGH:
+                margin, changed = 1.5 * margin, True  # a wider margin centres the solution
+                continue
+            elif error <= _EXACT_ENOUGH or settled or (error <= floor and slowing):
+                stop = "converged"
+            elif spent >= _MAX_EVALUATIONS:
+                stop = "evaluation limit"
+            elif gaining and summary.stop == "evaluation limit":
+                continue
+            elif (best.error < 0.92 * error_before or len(points) <= 30) and margin > _LAST_MARGIN:
+                error_before, margin, changed = best.error, margin / 4, True
+                continue
+            else:
+                stop = "converged"
+            break
+        return Descent(best.points, best.error, best.loss, stop, best.margin)
+
+    def near_check(self, points: Array) -> core.Rankings:
+        """Some members' rankings of what the points say are their nearest neighbours."""
+        size = len(self.members)
+        viewpoints = np.arange(self.landmarks, min(size, self.landmarks + NEAR_VIEWPOINTS))
+        if len(viewpoints) < NEAR_VIEWPOINTS // 2:
+            return core.Rankings()
+        options = nearest_others(points, viewpoints, NEAR_COUNT)
+        return rank_from(self._run, self.members, viewpoints, options, 0.1)

@@ -1,0 +1,1 @@
+"""References, noise models and objectives."""

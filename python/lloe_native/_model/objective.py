@@ -1,0 +1,94 @@
+"""A loss with its regularisation, and the merged votes that it is fitted to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._native import core
+from .._util.types import Array
+from .kinds import scrambled
+
+LOSSES = ("soe", "ste", "tste", "ckl", "gnmds", "logistic")
+
+
+@dataclass(frozen=True)
+class Objective:
+    loss: str
+    ridge: float  # times the sum of squared coordinates
+    lapse: float = 0.0
+    scale: float = 1.0  # from an embedding's points to the loss's units
+
+    def native(self, dimension: int) -> core.LossOptions:
+        loss = getattr(core.Loss, self.loss)
+        return core.LossOptions(
+            loss, degrees=max(dimension - 1, 1), lapse=self.lapse, ridge=self.ridge
+        )
+
+    def minimize(
+        self, votes: Votes, start: Array, evaluations: int, tolerance: float
+    ) -> tuple[Array, core.SolverSummary]:
+        return core.fit_jointly(
+            votes.native, self.native(start.shape[1]), start, evaluations, tolerance
+        )
+
+
+@dataclass(frozen=True)
+class Votes:
+    """Distinct comparison rows, each with the weight of its votes."""
+
+    rows: Array
+    weights: Array
+
+    @cached_property
+    def native(self) -> core.ComparisonList:
+        return core.ComparisonList(self.rows, self.weights)
+
+    @property
+    def total(self) -> float:
+        return float(self.weights.sum(dtype=float))
+
+    def wrong(self, points: Array) -> Array:
+        """Whether the points break each row. A tie or a NaN breaks it."""
+        return np.asarray(~(core.relative_margins(points, self.rows) > 0))
+
+    def error(self, points: Array) -> float:
+        return float(self.weights[self.wrong(points)].sum(dtype=float)) / self.total
+
+
+def row_keys(rows: Array) -> Array:
+    """Equal for equal rows, and ordered by the first item, which keeps a fit's reads close."""
+    halves = np.ascontiguousarray(rows).view(np.uint64)
+    bits = np.uint64(int(rows.max(initial=1)).bit_length())
+    keys = scrambled(scrambled(halves[:, 0]) + halves[:, 1]) >> bits
+    keys |= rows[:, 0].astype(np.uint64) << (np.uint64(64) - bits)
+    return keys
+
+
+class Ballot:
+    """Answers merged into distinct rows, in an order that does not depend on theirs."""
+
+    def __init__(self, rows: Array, sources: Array, n_answers: int) -> None:
+        keys = row_keys(rows)
+        order = np.argsort(keys)
+        keys = keys[order]
+        self._starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+        self.rows = rows.take(order[self._starts], axis=0)
+        self._sources = sources.take(order, axis=0)
+        self.n_answers = n_answers
+
+    def weights(self, answers: Array) -> Array:
+        """Of each distinct row, given a weight or a mask for each answer."""
+        each = answers.take(self._sources[:, 0]).astype(np.float32)
+        if self._sources.shape[1] == 2:
+            each *= answers.take(self._sources[:, 1])
+        return each if len(each) == len(self.rows) else np.add.reduceat(each, self._starts)
+
+    def votes(self, answers: Array | None = None) -> Votes:
+        weights = self.weights(np.ones(self.n_answers, bool) if answers is None else answers)
+        if weights.all():
+            return Votes(self.rows, weights)
+        kept = np.flatnonzero(weights)
+        return Votes(self.rows.take(kept, axis=0), weights[kept])

@@ -1,0 +1,1 @@
+"""Placement of single items against fixed points."""

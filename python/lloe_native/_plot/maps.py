@@ -1,0 +1,200 @@
+"""Pictures of an embedding."""
+
+from __future__ import annotations
+
+import textwrap
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._util.checks import optional
+from .._util.labels import positions
+from .._util.types import Array
+from .labels import place_labels
+
+if TYPE_CHECKING:
+    from ..embedding import Embedding
+
+# Up to this many items get labels, and up to this many are drawn as markers.
+_LABELLED, _MARKERS = 150, 20_000
+_PIXELS = 700
+# The 95% radius of a two-dimensional Gaussian.
+_ELLIPSE_RADIUS = 2.4477
+
+
+def _axes(ax: Any, width: float, height: float) -> Any:
+    pyplot = optional("matplotlib.pyplot", "plot")
+    return pyplot.figure(figsize=(width, height), layout="constrained").gca() if ax is None else ax
+
+
+def _plain(label: object) -> str:
+    """Wrapped, and never read as a formula."""
+    lines = textwrap.wrap(str(label), 32, max_lines=3, placeholder="…")
+    return "\n".join(lines).replace("$", r"\$")
+
+
+class _Colours:
+    """A colour for each item: by group, or along a scale where there are many distinct numbers."""
+
+    def __init__(self, result: Embedding, color: Any) -> None:
+        matplotlib = optional("matplotlib", "plot")
+        self._groups: list[tuple[str, Any]] = []
+        self._scale = None
+        if color is None or isinstance(color, str):
+            self.rgba = np.broadcast_to(matplotlib.colors.to_rgba(color or "C0"), (len(result), 4))
+            return
+        if isinstance(color, Mapping):
+            values = [*color.values(), "(none)"]
+            color = [values[place] for place in positions(result._names(), color)]
+        color = np.asarray(color)
+        if color.shape != (len(result),):
+            raise ValueError(
+                f"color needs a value for each of the {len(result)} items, not shape {color.shape}"
+            )
+        names, codes = np.unique(
+            color.astype(str) if color.dtype == object else color, return_inverse=True
+        )
+        if color.dtype.kind in "iuf" and len(names) > 20:
+            self._scale = matplotlib.cm.ScalarMappable(cmap="viridis")
+            self.rgba = self._scale.to_rgba(np.ma.masked_invalid(color))
+            return
+        palette = matplotlib.colormaps["tab10" if len(names) <= 10 else "tab20"]
+        shades = palette(np.arange(len(names)) % palette.N)
+        self.rgba = shades[codes]
+        if len(names) <= palette.N:
+            self._groups = [
+                (_plain(name), shade) for name, shade in zip(names, shades, strict=True)
+            ]
+
+    def explain(self, ax: Any) -> None:
+        if self._scale is not None:
+            ax.figure.colorbar(self._scale, ax=ax, shrink=0.7)
+        if self._groups:
+            line = optional("matplotlib.lines", "plot").Line2D
+            marks = [line([], [], marker="o", ls="", color=shade) for _, shade in self._groups]
+            ax.legend(
+                marks,
+                [name for name, _ in self._groups],
+                loc="upper left",
+                bbox_to_anchor=(1.01, 1),
+                frameon=False,
+            )
+
+
+def _draw_density(ax: Any, points: Array, rgba: Array) -> None:
+    """Each pixel has the mean colour of its items, and is the more opaque the more it holds."""
+    low, high = np.quantile(points[:: 1 + len(points) // 100_000], [0.0002, 0.9998], axis=0)
+    side = 1.1 * float((high - low).max()) or 1.0
+    low = (low + high - side) / 2
+    pixels = int(np.clip(np.sqrt(len(points)) * 0.7, 200, _PIXELS))
+    cells = np.floor((points - low) / side * pixels)
+    inside = ((cells >= 0) & (cells < pixels)).all(axis=1)
+    flat = (cells[inside, 1] * pixels + cells[inside, 0]).astype(int)
+    counts = np.bincount(flat, minlength=pixels**2)
+    channels = [np.bincount(flat, rgba[inside, k], pixels**2) / counts.clip(1) for k in range(3)]
+    opacity = (np.log1p(counts) / np.log1p(np.quantile(counts[counts > 0], 0.99))).clip(0.2, 1) * (
+        counts > 0
+    )
+    image = np.stack([*channels, opacity], axis=1).reshape(pixels, pixels, 4).clip(0, 1)
+    ax.imshow(image, origin="lower", extent=(low[0], low[0] + side, low[1], low[1] + side))
+    if not inside.all():
+        ax.set_title(
+            f"{(~inside).sum():,} far items lie outside the frame", fontsize=9, loc="right"
+        )
+
+
+def _draw_ellipses(ax: Any, points: Array, samples: Array, rgba: Array) -> None:
+    offsets = np.nan_to_num(samples - points)
+    counts = np.isfinite(samples[..., 0]).sum(axis=0).clip(1)
+    variances, axes = np.linalg.eigh(
+        np.einsum("bni,bnj->nij", offsets, offsets) / counts[:, None, None]
+    )
+    turn = np.linspace(0, 2 * np.pi, 48)
+    circle = _ELLIPSE_RADIUS * np.stack([np.cos(turn), np.sin(turn)])
+    outlines = points[:, None] + ((axes * np.sqrt(variances.clip(0))[:, None]) @ circle).transpose(
+        0, 2, 1
+    )
+    polygons = optional("matplotlib.collections", "plot").PolyCollection
+    ax.add_collection(polygons(outlines, facecolors=rgba, edgecolors="none", alpha=0.18))
+
+
+def _draw_scale(result: Embedding, ax: Any, placed: Array, colours: _Colours) -> Any:
+    order = placed[np.argsort(result.points[placed, 0])]
+    labelled = len(order) <= _LABELLED
+    names = [_plain(result._names()[int(row)]) for row in order] if labelled else []
+    lines = 1 + max((name.count("\n") for name in names), default=0)
+    ax = _axes(ax, 8, max(3.0, 1 + (0.08 + 0.13 * lines) * len(order)) if labelled else 6)
+    ranks = np.arange(len(order))[:: 1 + len(order) // _MARKERS]
+    shown = order[ranks]
+    if result._samples is not None:
+        lower, upper = result.interval()
+        ax.hlines(ranks, lower[shown, 0], upper[shown, 0], colors=colours.rgba[shown], alpha=0.6)
+    ax.scatter(
+        result.points[shown, 0], ranks, c=colours.rgba[shown], s=22 if labelled else 3, zorder=3
+    )
+    if labelled:
+        ax.set_yticks(ranks, names, fontsize=8)
+        ax.set_ylim(-1, len(order))
+        ax.grid(axis="y", alpha=0.25)
+    ax.set(
+        xlabel="position" + (", with 95% interval" if result._samples is not None else ""),
+        ylabel="" if labelled else "rank",
+    )
+    colours.explain(ax)
+    return ax
+
+
+def plot_points(result: Embedding, ax: Any, color: Any) -> Any:
+    colours, placed = _Colours(result, color), np.flatnonzero(np.isfinite(result.points[:, 0]))
+    if not len(placed):
+        raise ValueError("there is no placed item to draw")
+    if result.points.shape[1] == 1:
+        return _draw_scale(result, ax, placed, colours)
+    points, rgba = np.asarray(result.points[placed, :2], float), colours.rgba[placed]
+    labelled = len(placed) <= _LABELLED
+    names = [_plain(result._names()[int(row)]) for row in placed] if labelled else []
+    # Room enough that the labels cover a small part of the picture.
+    side = float(np.clip(np.sqrt(sum(map(len, names))) * 0.4, 7, 20))
+    ax = _axes(ax, side * 1.15, side)
+    if len(placed) > _MARKERS:
+        _draw_density(ax, points, rgba)
+    else:
+        if result._samples is not None:
+            _draw_ellipses(ax, points, result._samples[:, placed, :2], rgba)
+        ax.scatter(
+            *points.T,
+            c=rgba,
+            s=np.clip(12_000 / len(placed), 2, 30),
+            linewidths=0,
+            zorder=3,
+            rasterized=len(placed) > 3000,
+        )
+        ax.margins(0.14 if labelled else 0.04)
+        ax.set_aspect("equal", adjustable="datalim")
+    ax.set(xlabel="axis 1", ylabel="axis 2")
+    colours.explain(ax)
+    if labelled:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # saving the figure warns again
+            place_labels(ax, points, names)
+    return ax
+
+
+def plot_curve(result: Embedding, ax: Any) -> Any:
+    curve = result.report.dimension_curve
+    if not curve:
+        raise ValueError('a dimension curve needs a fit with n_components="auto" or a list')
+    dimensions, errors, spreads = (
+        [point[name] for point in curve] for name in ("n_components", "error", "standard_error")
+    )
+    ax, best, chosen = _axes(ax, 6, 4), int(np.argmin(errors)), result.points.shape[1]
+    ax.errorbar(dimensions, errors, spreads, marker="o", capsize=3)
+    ax.axhline(
+        errors[best] + spreads[best], ls=":", color="grey", label="least error + one standard error"
+    )
+    ax.axvline(chosen, ls="--", color="C1", label=f"chosen: {chosen}")
+    ax.set(xlabel="dimensions", ylabel="cross-validated error", xticks=dimensions)
+    ax.legend(frameon=False)
+    return ax

@@ -1,0 +1,58 @@
+"""Random streams that are the same under every NumPy, and apart from NumPy's own."""
+
+from __future__ import annotations
+
+import os
+import zlib
+
+import numpy as np
+
+from .._native import core
+from .checks import whole_number
+from .types import Array, Seed
+
+
+def seed_from(random_state: Seed) -> int:
+    if random_state is None:
+        return int.from_bytes(os.urandom(7), "little")
+    if hasattr(random_state, "bytes"):
+        return int.from_bytes(random_state.bytes(7), "little")
+    return whole_number("random_state", random_state, 0, 2**64 - 1)
+
+
+class Stream:
+    """The draws of one seed for one purpose."""
+
+    def __init__(self, seed: int, purpose: str) -> None:
+        self._random = core.Random(seed, zlib.crc32(purpose.encode()))
+
+    def seed(self) -> int:
+        return self._random.bits()
+
+    def uniform(self, *shape: int) -> Array:
+        return self._random.uniform(int(np.prod(shape))).reshape(shape)
+
+    def jitter(self, *shape: int) -> Array:
+        """Values of mean zero and variance one."""
+        return (self.uniform(*shape) - 0.5) * 12**0.5
+
+    def integers(self, bound: int, *shape: int) -> Array:
+        return (self.uniform(*shape) * bound).astype(np.int32)
+
+    def sample(self, bound: int, count: int) -> Array:
+        """Distinct numbers below `bound`, in random order, in memory that grows with `count`."""
+        if bound <= 4 * count:
+            return np.argsort(self.uniform(bound), kind="stable")[:count].astype(np.int32)
+        drawn = np.empty(0, np.int32)
+        while len(drawn) < count:
+            drawn = np.concatenate([drawn, self.integers(bound, 2 * count)])
+            drawn = drawn[np.sort(np.unique(drawn, return_index=True)[1])]
+        return drawn[:count]
+
+    def triplets(self, n_items: int, viewpoints: Array) -> Array:
+        """A question from each viewpoint about two other items."""
+        first = self.integers(n_items - 1, len(viewpoints))
+        second = self.integers(n_items - 2, len(viewpoints))
+        second += second >= first
+        options = np.column_stack([first, second])
+        return np.column_stack([viewpoints, options + (options >= viewpoints[:, None])])
