@@ -11,10 +11,9 @@ if TYPE_CHECKING:
     from ._embed.pipeline import embed
     from ._embed.plan import estimate_comparisons
     from ._fit.pipeline import fit
-    from ._io.models import load
     from ._read.studies import read_comparisons
     from .comparisons import Comparisons
-    from .embedding import Embedding
+    from .embedding import Embedding, load
     from .oracles import CallbackOracle, GraphOracle, MatrixOracle, Oracle, VectorOracle
     from .placer import Placer
     from .report import Report
@@ -47,9 +46,8 @@ _HOMES = {
     "_fit.pipeline": ["fit"],
     "_embed.plan": ["estimate_comparisons"],
     "_read.studies": ["read_comparisons"],
-    "_io.models": ["load"],
     "comparisons": ["Comparisons"],
-    "embedding": ["Embedding"],
+    "embedding": ["Embedding", "load"],
     "oracles": ["CallbackOracle", "GraphOracle", "MatrixOracle", "Oracle", "VectorOracle"],
     "placer": ["Placer"],
     "report": ["Report"],

@@ -196,25 +196,6 @@ class Comparisons:
         return f"<Comparisons: {len(self):,} {self.kind} answers about {self.n_items:,} items>"
 
 
-def as_comparisons(source: Any, responses: Any = None, n_items: int | None = None) -> Comparisons:
-    """Comparisons themselves, a DataFrame of a study, or an array of (anchor, near, far) rows."""
-    if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]) == 2:
-        source, responses = source
-    if hasattr(source, "columns") and responses is None:
-        from ._read.studies import read_comparisons
-
-        source = read_comparisons(source)
-    if not isinstance(source, Comparisons):
-        return Comparisons.from_triplets(source, responses, n_items=n_items)
-    if n_items is None or n_items == source.n_items:
-        return source
-    if source.labels is not None:
-        raise ValueError(f"n_items is {n_items}, but the comparisons name {source.n_items} items")
-    return replace(
-        source, n_items=checks.whole_number("n_items", n_items, source.n_items, checks.MAX_ITEMS)
-    )
-
-
 def _per_row(participants: Any, count: int) -> Array | None:
     if participants is None:
         return None
@@ -266,7 +247,10 @@ def _built(
     passed = (near_self & ~far_self)[found.repeats]
     usable = ~found.repeats
     if not usable.all():
-        rows, sources = rows[~check], (np.cumsum(usable, dtype=np.int32) - 1)[sources[~check]]
+        rows, sources = (
+            rows[~check],
+            (np.cumsum(usable, dtype=np.int32) - 1)[sources[~check]],
+        )
     return Comparisons(
         kind,
         count,

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from ._model.objective import Objective, Votes
+from ._io.models import Stored, read_model, require
+from ._model.objective import LOSSES, Objective, Votes
 from ._model.reference import Anchors, Judge, Reference
-from ._place.from_oracle import OraclePlacing, from_comparisons, objective_of
+from ._place.from_comparisons import from_comparisons
+from ._place.from_oracle import OraclePlacing, objective_of
+from ._plot.maps import plot_curve, plot_map, plot_scale
+from ._read.studies import as_comparisons
 from ._util.arrays import dense_matrix
 from ._util.checks import optional
 from ._util.labels import numbers_of, positions
@@ -19,7 +23,7 @@ from ._util.procrustes import Similarity
 from ._util.progress import Progress
 from ._util.resources import using_threads
 from ._util.types import Array, PathLike
-from .comparisons import Comparisons, as_comparisons
+from .comparisons import Comparisons
 from .oracles import Oracle, VectorOracle, as_oracle
 from .placer import Placer
 from .report import Report, listed, warn_unplaced
@@ -134,7 +138,7 @@ class Embedding:
             _reference_labels=reference_labels,
             _objective=self._objective,
         )
-        return finished(result, np.flatnonzero(np.isnan(points[:, 0])))
+        return finished(result)
 
     def placer(self, oracle: Any) -> Placer:
         """A `Placer` for new vectors, from the VectorOracle, or the array, that was embedded."""
@@ -199,15 +203,14 @@ class Embedding:
 
         `color` gives each item a group or a number, as a sequence or as a mapping from labels.
         """
-        from ._plot.maps import plot_points
-
-        return plot_points(self, ax, color)
+        if self.points.shape[1] > 1:
+            return plot_map(self.points, self._names(), self._samples, ax, color)
+        interval = None if self._samples is None else self.interval()
+        return plot_scale(self.points, self._names(), interval, ax, color)
 
     def plot_dimensions(self, ax: Any = None) -> Any:
         """The cross-validated error at each dimension that `fit` tried."""
-        from ._plot.maps import plot_curve
-
-        return plot_curve(self, ax)
+        return plot_curve(self.report.dimension_curve, self.points.shape[1], ax)
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each item, indexed by label."""
@@ -219,9 +222,36 @@ class Embedding:
 
     def save(self, path: PathLike) -> None:
         """Writes a file for `load`. It holds none of the oracle's data."""
-        from ._io.models import save_embedding
+        report = dict(vars(self.report))
+        arrays = {"points": self.points, "items": self.items, "samples": self._samples}
+        stored = Stored({"kind": "embedding"}, arrays | {"item_errors": report.pop("item_errors")})
+        stored.header.update(report=report, objective=self._objective and asdict(self._objective))
+        stored.header.update(labels=self.labels, reference_labels=self._reference_labels)
+        if self._reference is not None:
+            self._reference.store(stored)
+        stored.write(path)
 
-        save_embedding(self, path)
+    @classmethod
+    def _restore(cls, stored: Stored) -> Embedding:
+        header, points = stored.header, stored.array("points", "f", None, None)
+        (size, dimension), labels = points.shape, header["labels"]
+        require(dimension and (labels is None or len(labels) == size), "the labels do not match")
+        known = {field.name for field in fields(Report)}
+        report = Report(**{name: x for name, x in header["report"].items() if name in known})
+        report.item_errors = stored.array("item_errors", "f", None)
+        result = cls(points, report, labels, _reference_labels=header["reference_labels"])
+        if "items" in stored.arrays:
+            result.items = stored.array("items", "i", size)
+        if "samples" in stored.arrays:
+            result._samples = stored.array("samples", "f", None, size, dimension)
+        if header["objective"]:
+            result._objective = objective = Objective(**header["objective"])
+            require(objective.loss in LOSSES and 0 < objective.scale < np.inf, "an unknown loss")
+        if "judge" in header:
+            result._reference = reference = Reference.restore(stored)
+            inside = result.items is not None or reference.items.max() < size
+            require(inside and reference.dimension == dimension, "the reference does not match")
+        return result
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.points, dtype) if copy else np.asarray(self.points, dtype)
@@ -236,9 +266,20 @@ class Embedding:
         )
 
 
-def finished(result: Embedding, unplaced_rows: Array) -> Embedding:
+def load(path: PathLike) -> Embedding | Placer:
+    """Returns the `Embedding` or `Placer` saved at `path`. It runs nothing from the file."""
+
+    def build(stored: Stored) -> Embedding | Placer:
+        return (Placer if stored.header["kind"] == "placer" else Embedding)._restore(stored)
+
+    return read_model(path, build)
+
+
+def finished(result: Embedding, unplaced_rows: Array | None = None) -> Embedding:
     """Names the unplaced items, and warns of them and of a map no better than chance."""
     report = result.report
+    if unplaced_rows is None:
+        unplaced_rows = np.flatnonzero(np.isnan(result.points[:, 0]))
     names = result._names() if len(unplaced_rows) else []
     report.unplaced = [names[row] for row in unplaced_rows.tolist()]
     warn_unplaced(report.unplaced)

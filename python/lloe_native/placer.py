@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from ._io.models import Stored
 from ._io.output import output_points, written
 from ._model.reference import UNLIMITED, Placement, Reference
 from ._native import core
 from ._place.driver import chunks, store
 from ._util.arrays import SparseRows, is_sparse, vectors
+from ._util.checks import one_of
 from ._util.resources import using_threads
 from ._util.types import NO_CAP, Array, PathLike
-from .oracles import native_vectors
+from .oracles import METRICS, native_vectors
 from .report import warn_unplaced
 
 
@@ -67,9 +69,28 @@ class Placer:
 
     def save(self, path: PathLike) -> None:
         """Writes a file for `load`. It holds the vectors of the reference's items."""
-        from ._io.models import save_placer
+        rows = self._rows
+        arrays = {"rows": rows}
+        if isinstance(rows, SparseRows):
+            arrays = {f"rows_{k}": getattr(rows, k) for k in ("offsets", "columns", "values")}
+        header = {"kind": "placer", "metric": self.metric, "n_features": self.n_features}
+        self._reference.store(stored := Stored(header, arrays))
+        stored.write(path)
 
-        save_placer(self, path)
+    @classmethod
+    def _restore(cls, stored: Stored) -> Placer:
+        reference, width = Reference.restore(stored), int(stored.header["n_features"])
+        size, metric = len(reference.items), one_of("metric", stored.header["metric"], METRICS)
+        rows: Array | SparseRows
+        if "rows" in stored.arrays:
+            rows = stored.array("rows", "biuf", size, width)
+        else:
+            columns = stored.indices("rows_columns", width)
+            offsets = stored.offsets("rows_offsets", size, len(columns))
+            rows = SparseRows(
+                offsets, columns, stored.array("rows_values", "f", len(columns)), width
+            )
+        return cls(reference, vectors("the placer's vectors", rows, metric), metric)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Placer, (self._reference, self._rows, self.metric)

@@ -15,11 +15,11 @@ from ._fit.pipeline import fit
 from ._model.kinds import item_table
 from ._model.reference import UNLIMITED, Placement
 from ._native import core
+from ._read.studies import as_comparisons
 from ._util.arrays import is_sparse
 from ._util.checks import optional
 from ._util.resources import using_threads
 from ._util.types import FIRST, NO_CAP, Array
-from .comparisons import as_comparisons
 from .oracles import CallbackOracle, MatrixOracle, Oracle, VectorOracle
 from .report import warn_unplaced
 

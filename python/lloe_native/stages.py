@@ -11,13 +11,13 @@ from ._ask.gateway import Run
 from ._lsoe.descent import rank_from
 from ._model.reference import UNLIMITED
 from ._native import core
+from ._read.studies import as_comparisons
 from ._util import checks
 from ._util.arrays import dense_matrix
 from ._util.progress import Progress
 from ._util.random import Stream
 from ._util.resources import require_memory, using_threads
 from ._util.types import Array
-from .comparisons import as_comparisons
 from .oracles import as_oracle
 
 __all__ = [

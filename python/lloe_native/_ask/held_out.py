@@ -6,13 +6,15 @@ import math
 
 import numpy as np
 
-from .._embed.plan import LEAST_HELD_OUT
-from .._lsoe.descent import NEAR_COUNT, nearest_others
 from .._native import core
+from .._util.geometry import nearest_others
 from .._util.types import Array
 from ..oracles import native_vectors
 from .gateway import Run
 
+# Fewer held-out answers than this would mislead more than they tell.
+LEAST_HELD_OUT = 30
+NEAR_COUNT = 10
 # Each viewpoint costs a graph a search.
 _VIEWPOINTS = 500
 # Neighbours are found among at most this many items.

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._io.models import load
 from .._io.output import atomic_file
 from .._io.tables import as_text, heading, read_table
-from .._util.arrays import row_blocks
+from .._util.arrays import dense_matrix, row_blocks
 from .._util.checks import distinct_labels, optional
 from .._util.types import PathLike
-from ..embedding import Embedding
+from ..embedding import Embedding, load
 from ..report import Report
 
 
@@ -99,8 +98,6 @@ def read_points(path: PathLike) -> Embedding:
             raise ValueError(f"{os.fspath(path)} is a placer, which holds no points")
         return model
     if suffix_of(path) == ".npy":
-        from .._util.arrays import dense_matrix
-
         return Embedding(dense_matrix(os.fspath(path), read_vectors(path)), Report())
     labels, columns, locate = read_labelled(path)
     axes = {heading(name): cells for name, cells in columns.items()}

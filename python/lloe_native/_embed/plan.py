@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from .._ask.held_out import LEAST_HELD_OUT
 from .._ask.probe import LEAST_OPENING, opening_cost
 from .._lsoe.descent import landmark_cost
 from .._model.reference import least_questions, shell_count
 from .._util import checks
 
 _MOST_HELD_OUT = 20_000
-# Fewer held-out answers than this would mislead more than they tell.
-LEAST_HELD_OUT = 30
 # Up to this many items, every question is a landmark's, and none can be spared.
 _ALL_LANDMARKS = 20
 

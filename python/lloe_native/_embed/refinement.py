@@ -9,10 +9,10 @@ import numpy as np
 
 from .._ask.gateway import Run
 from .._fit.selection import starting_points
-from .._lsoe.descent import nearest_others
-from .._model.objective import Objective, Votes
+from .._model.objective import Objective, Votes, answer_rows
 from .._native import core
-from .._util.types import EQUAL, SECOND, UNKNOWN, Array
+from .._util.geometry import nearest_others, unit_scale
+from .._util.types import Array
 
 # The typical margin of a question, and the inverse sharpness of the fit, in scales of doubt.
 _WIDTH, _SOFTNESS = 0.07, 0.8
@@ -52,22 +52,6 @@ class Doubt:
         likelihood -= scepticism * (lapses[:, 0] > 0)
         best = np.unravel_index(likelihood.argmax(), likelihood.shape)
         return cls(float(_SCALES[best[1]]), float(lapses.ravel()[best[0]]))
-
-
-def answer_rows(questions: Array, answers: Array) -> tuple[Array, Array]:
-    """Comparison rows and their weights. A tie is half a vote each way."""
-    known = answers != UNKNOWN
-    questions, answers = questions[known], answers[known]
-    rows = questions[:, [0, 1, 0, 2]]
-    rows[answers == SECOND] = rows[answers == SECOND][:, [0, 3, 2, 1]]
-    tied = answers == EQUAL
-    weights = np.concatenate([np.where(tied, 0.5, 1), np.full(tied.sum(), 0.5)])
-    return np.concatenate([rows, rows[tied][:, [0, 3, 2, 1]]]), weights.astype(np.float32)
-
-
-def unit_scale(points: Array) -> Array:
-    centred = points - points.mean(axis=0)
-    return np.asarray(centred / (np.sqrt((centred**2).sum(axis=1).mean()) or 1.0))
 
 
 class Refinement:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._ask.gateway import Run
 from .._ask.probe import NO_ORDER, Opening
-from .._lsoe.descent import Descent, LandmarkFit, landmark_cost, nearest_others, rank_from
+from .._lsoe.descent import Descent, LandmarkFit, landmark_cost, rank_from
 from .._model.reference import (
     Anchors,
     Judge,
@@ -20,11 +20,12 @@ from .._model.reference import (
     patience,
 )
 from .._native import core
+from .._util.geometry import nearest_others, unit_scale
 from .._util.types import Array
 from ..report import Report
 from . import plan
 from .arguments import SHORT_SIGHTED, Request
-from .refinement import Doubt, Refinement, unit_scale
+from .refinement import Doubt, Refinement
 
 # The reference doubles while spare answers show more error than this, overall or among neighbours.
 _GROW_ABOVE, _GROW_ABOVE_NEAR = 0.0015, 0.0015

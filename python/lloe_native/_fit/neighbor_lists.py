@@ -6,12 +6,12 @@ import warnings
 
 import numpy as np
 
-from .._embed.neighborhoods import approximate_neighbours
 from .._embed.pipeline import embed
 from .._model.kinds import is_listed
 from .._model.objective import Objective, Votes
 from .._native import core
 from .._util.arrays import SparseRows
+from .._util.geometry import approximate_neighbours
 from .._util.progress import Progress
 from .._util.random import Stream
 from .._util.types import Array

@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from .._model.kinds import scrambled
 from .._model.objective import LOSSES, Ballot, Objective, Votes
 from .._native import core
+from .._read.studies import as_comparisons
 from .._util import checks
 from .._util.arrays import dense_matrix
 from .._util.procrustes import Similarity
 from .._util.progress import Progress
-from .._util.random import Stream, seed_from
+from .._util.random import Stream, scrambled, seed_from
 from .._util.resources import require_memory, using_threads
 from .._util.types import Array, Seed
-from ..comparisons import Comparisons, as_comparisons
+from ..comparisons import Comparisons
 from ..embedding import Embedding, finished
 from ..report import Report, listed
 from . import diagnostics
@@ -35,6 +35,7 @@ from .selection import (
     rescaled,
     without_validation,
 )
+from .two_stage import fit_in_two_stages
 
 # Of the questions, the share held out, and the fewest answers that make it worth doing.
 _HELD_OUT, _LEAST_TO_SPLIT = 0.1, 200
@@ -80,27 +81,19 @@ def fit(
     )
     if init is not None and len(dimensions) > 1:
         raise ValueError("init needs a single n_components")
-    if landmarks is not None:
-        if replicates or init is not None:
-            raise ValueError("landmarks cannot be combined with init or n_bootstrap")
-        from .two_stage import fit_in_two_stages
+    if landmarks is not None and (replicates or init is not None):
+        raise ValueError("landmarks cannot be combined with init or n_bootstrap")
 
-        return fit_in_two_stages(
-            study,
-            landmarks,
-            n_components,
-            loss=loss,
-            regularization=regularization,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
-    with using_threads(n_jobs):
-        job = _Fit(study, seed_from(random_state), Progress(progress), n_jobs)
+    def fit_jointly(answers: Comparisons) -> Embedding:
+        job = _Fit(answers, seed_from(random_state), Progress(progress), n_jobs)
         start = None if init is None else job.given_start(init, dimensions[0])
         job.fit(dimensions, isinstance(n_components, str), loss, regularization, start)
-        result = job.result(replicates)
-    return finished(result, np.flatnonzero(np.isnan(result.points[:, 0])))
+        return job.result(replicates)
+
+    with using_threads(n_jobs):
+        if landmarks is None:
+            return finished(fit_jointly(study))
+        return finished(fit_in_two_stages(study, landmarks, fit_jointly, n_jobs))
 
 
 def _dimensions(wanted: Any, n_items: int) -> list[int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,11 @@ import numpy as np
 
 from .._util.labels import numbers_of
 from ..comparisons import Comparisons
-from ..embedding import Embedding, finished
-from .pipeline import fit
+from ..embedding import Embedding
 
 
 def fit_in_two_stages(
-    study: Comparisons, landmarks: Any, n_components: Any, **options: Any
+    study: Comparisons, landmarks: Any, fit: Callable[[Comparisons], Embedding], n_jobs: int | None
 ) -> Embedding:
     marked = np.zeros(study.n_items, bool)
     marked[numbers_of("landmarks", landmarks, study.labels, study.n_items)] = True
@@ -25,9 +25,9 @@ def fit_in_two_stages(
     others = np.flatnonzero(~marked)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the answers could not place")
-        first = fit(inner[np.unique(inner._sources)], n_components, **options)
+        first = fit(inner[np.unique(inner._sources)])
         names = others if study.labels is None else [study.labels[item] for item in others]
-        second = first.place(study, names, n_jobs=options["n_jobs"])
+        second = first.place(study, names, n_jobs=n_jobs)
     first.points[others] = second.points
     report = first.report
     report.n_comparisons = len(study)
@@ -44,4 +44,4 @@ def fit_in_two_stages(
             second.report.held_out_error,
             second.report.n_held_out,
         )
-    return finished(first, np.flatnonzero(np.isnan(first.points[:, 0])))
+    return first

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._ask.gateway import Run
+from .._ask.held_out import NEAR_COUNT
 from .._ask.probe import NO_ORDER
 from .._native import core
 from .._util.arrays import SparseRows
+from .._util.geometry import nearest_others
 from .._util.resources import require_memory
 from .._util.types import Array
 from ..oracles import GraphOracle
@@ -24,7 +26,7 @@ _EXACT_ENOUGH = 1e-4
 # Points that break more of their own rankings than this do not fit them.
 MISFIT = 0.003
 _CHECK_VIEWPOINTS, _CHECK_LENGTH = 48, 128
-NEAR_VIEWPOINTS, NEAR_COUNT = 256, 10
+NEAR_VIEWPOINTS = 256
 
 
 def sorting_cost(length: int) -> int:
@@ -72,14 +74,6 @@ def rank_from(
     rankings.add_viewpoints(viewpoints)
     sort_items(run, rankings, members, options, share)
     return rankings
-
-
-def nearest_others(points: Array, rows: Array, count: int) -> Array:
-    """For each of the rows, its nearest other rows."""
-    found = core.nearest_points(points[rows], points, count + 1)
-    # Among duplicates a row need not come first, or at all.
-    others_first = np.argsort(found == rows[:, None], axis=1, kind="stable")
-    return np.take_along_axis(found, others_first[:, :count], axis=1)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._util.checks import item_numbers
-from .._util.random import Stream
+from .._util.random import Stream, scrambled
 from .._util.resources import require_memory
 from .._util.types import Array
 
@@ -17,17 +17,6 @@ from .._util.types import Array
 _ALL_PAIRS_UP_TO = 16
 # About the rows that a study's ratings become, at 6 to 200 for each rating.
 _RATING_ROWS = 250_000
-
-
-def scrambled(values: Array, salt: int = 0) -> Array:
-    """A 64-bit hash of each value."""
-    mixed = values.astype(np.uint64)
-    mixed += np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        mixed ^= mixed >> np.uint64(30)
-        mixed *= np.uint64(factor)
-    mixed ^= mixed >> np.uint64(31)
-    return mixed
 
 
 def set_key(items: Array, viewpoints: Array | None = None) -> Array:

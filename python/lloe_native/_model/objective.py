@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from .._native import core
-from .._util.types import Array
-from .kinds import scrambled
+from .._util.random import scrambled
+from .._util.types import EQUAL, SECOND, UNKNOWN, Array
 
 LOSSES = ("soe", "ste", "tste", "ckl", "gnmds", "logistic")
 
@@ -92,3 +92,14 @@ class Ballot:
             return Votes(self.rows, weights)
         kept = np.flatnonzero(weights)
         return Votes(self.rows.take(kept, axis=0), weights[kept])
+
+
+def answer_rows(questions: Array, answers: Array) -> tuple[Array, Array]:
+    """Comparison rows and their weights. A tie is half a vote each way."""
+    known = answers != UNKNOWN
+    questions, answers = questions[known], answers[known]
+    rows = questions[:, [0, 1, 0, 2]]
+    rows[answers == SECOND] = rows[answers == SECOND][:, [0, 3, 2, 1]]
+    tied = answers == EQUAL
+    weights = np.concatenate([np.where(tied, 0.5, 1), np.full(tied.sum(), 0.5)])
+    return np.concatenate([rows, rows[tied][:, [0, 3, 2, 1]]]), weights.astype(np.float32)

@@ -7,7 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from .._io.models import Stored, require
 from .._native import core
+from .._util.checks import MAX_ITEMS
 from .._util.types import Array
 
 # The adaptive placer's tables take time that grows as the square of this.
@@ -102,6 +104,33 @@ class Reference:
     @property
     def dimension(self) -> int:
         return int(self.points.shape[1])
+
+    def store(self, stored: Stored) -> None:
+        judge = self.judge
+        stored.header["judge"] = {
+            "adaptive": judge.adaptive,
+            "noise": judge.noise,
+            "local_noise": judge.local_noise,
+            "lapse": judge.lapse,
+            "local_share": judge.local_share,
+            "questions": judge.questions,
+        }
+        stored.arrays.update(reference_items=self.items, reference_points=self.points)
+        stored.arrays.update({f"anchor_{name}": part for name, part in vars(self.anchors).items()})
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Reference:
+        items = stored.indices("reference_items", MAX_ITEMS)
+        size, judge = len(items), stored.header["judge"]
+        points = stored.array("reference_points", "f", size, None)
+        spread = size >= 2 and np.isfinite(points).all() and np.ptp(points, axis=0).any()
+        require(spread, "the reference has no extent")
+        viewpoints = stored.indices("anchor_viewpoints", size)
+        order = stored.indices("anchor_order", size)
+        offsets = stored.offsets("anchor_offsets", len(viewpoints), len(order))
+        anchors = Anchors(viewpoints, offsets, order, stored.array("anchor_tied", "u", len(order)))
+        require(all(0 <= value < 1e6 for value in judge.values()), "the noise is out of range")
+        return cls(items, points, anchors, Judge(**judge))
 
     def shell_cost(self) -> int:
         """Questions for each item, if every one is answered."""

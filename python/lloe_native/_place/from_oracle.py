@@ -11,100 +11,20 @@ from typing import Any
 import numpy as np
 
 from .._ask.gateway import Run
-from .._ask.held_out import checked_error, grouped
+from .._ask.held_out import LEAST_HELD_OUT, checked_error, grouped
 from .._ask.probe import LEAST_OPENING, open_run
-from .._embed import plan
-from .._embed.refinement import answer_rows
-from .._model.kinds import scrambled
-from .._model.objective import Ballot, Objective, Votes
+from .._model.objective import Objective, Votes, answer_rows
 from .._model.reference import Placement, Reference, least_questions
-from .._native import LEVEL, core
+from .._native import LEVEL
 from .._util import checks
 from .._util.progress import Progress
 from .._util.resources import require_memory
 from .._util.types import Array, PathLike
 from .._version import __version__
-from ..comparisons import Comparisons
 from ..oracles import CallbackOracle, Oracle
 from ..report import Report
 from .driver import allowance_for, place_locally
-
-
-def place_singly(objective: Objective, fixed: Array, start: Array, votes: Votes) -> Array:
-    """Points for further items, which the rows number on from the fixed ones.
-
-    Each comes from the rows that name it and no other free item; it is NaN without any.
-    """
-    first, rows = len(fixed), votes.rows
-    owners = rows.max(axis=1, initial=0)
-    usable = np.flatnonzero(
-        (owners >= first) & ((rows < first) | (rows == owners[:, None])).all(axis=1)
-    )
-    # In an order that does not depend on the item's own number.
-    neutral = np.minimum(rows[usable], first)
-    usable = usable[np.lexsort((*neutral.T, owners[usable]))]
-    offsets = np.searchsorted(owners[usable], first + np.arange(len(start) + 1))
-    # The ridge pulls to the origin, which must be the centre.
-    centre = fixed.mean(axis=0)
-    points = core.place_singly(
-        Votes(rows[usable], votes.weights[usable]).native,
-        offsets,
-        objective.native(fixed.shape[1]),
-        (np.concatenate([fixed, start]) - centre) * objective.scale,
-        first,
-    )
-    return np.asarray(points[first:] / objective.scale + centre)
-
-
-def from_comparisons(
-    study: Comparisons, known: Array, items: Array, objective: Objective
-) -> tuple[Array, Report]:
-    """`known` has a point, or NaN, for each of the study's items."""
-    progress = Progress(False)
-    report = Report(
-        method="place", n_attention_checks=study.n_attention_checks, n_unanswered=study.n_unanswered
-    )
-    with progress.stage("placement"):
-        free, back = np.unique(items, return_inverse=True)
-        old = np.isfinite(known[:, 0])
-        old[free] = False
-        if not old.any():
-            raise ValueError(
-                "the comparisons name no item of this embedding besides those to place"
-            )
-        numbers = np.full(study.n_items, -1, np.int32)
-        numbers[old], numbers[free] = np.arange(old.sum()), old.sum() + np.arange(len(free))
-        rows = numbers[study.rows]
-        usable = (rows.min(axis=1, initial=0) >= 0) & (rows.max(axis=1, initial=0) >= old.sum())
-        start = np.full((len(free), known.shape[1]), np.nan)
-        points = start
-        if usable.any():
-            ballot = Ballot(rows[usable], study._sources[usable], len(study))
-            points = place_singly(objective, known[old], start, ballot.votes())
-            report.n_comparisons = len(np.unique(study._sources[usable]))
-            _check_singly(study, ballot, objective, known[old], start, report)
-    report.seconds = progress.seconds
-    return points[back], report
-
-
-def _check_singly(
-    study: Comparisons,
-    ballot: Ballot,
-    objective: Objective,
-    fixed: Array,
-    start: Array,
-    report: Report,
-) -> None:
-    """Places the items again without a tenth of the questions, and scores those."""
-    test = scrambled(study._questions) % np.uint64(10) == 0
-    spared = ballot.votes(test)
-    if spared.total < plan.LEAST_HELD_OUT:
-        return
-    points = np.concatenate([fixed, place_singly(objective, fixed, start, ballot.votes(~test))])
-    placed = np.isfinite(points[:, 0])[spared.rows].all(axis=1)
-    scored = Votes(spared.rows[placed], spared.weights[placed])
-    if scored.total >= plan.LEAST_HELD_OUT:
-        report.held_out_error, report.n_held_out = scored.error(points), int(scored.total)
+from .from_comparisons import place_singly
 
 
 @dataclass(frozen=True)
@@ -154,7 +74,7 @@ class OraclePlacing:
 
     def _held_out(self, run: Run, new: Array, spare: int) -> Array:
         """From new items, about pairs from the reference."""
-        count = min(len(new), 5000, spare // 20) if len(new) >= plan.LEAST_HELD_OUT else 0
+        count = min(len(new), 5000, spare // 20) if len(new) >= LEAST_HELD_OUT else 0
         size = len(self.members)
         stream = run.stream("held out")
         pairs = stream.triplets(size + 1, np.full(count, size))[:, 1:]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import textwrap
 import warnings
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from .._util.checks import optional
 from .._util.labels import positions
 from .._util.types import Array
 from .labels import place_labels
-
-if TYPE_CHECKING:
-    from ..embedding import Embedding
 
 # Up to this many items get labels, and up to this many are drawn as markers.
 _LABELLED, _MARKERS = 150, 20_000
@@ -38,20 +35,20 @@ def _plain(label: object) -> str:
 class _Colours:
     """A colour for each item: by group, or along a scale where there are many distinct numbers."""
 
-    def __init__(self, result: Embedding, color: Any) -> None:
+    def __init__(self, items: Sequence[Any], color: Any) -> None:
         matplotlib = optional("matplotlib", "plot")
         self._groups: list[tuple[str, Any]] = []
         self._scale = None
         if color is None or isinstance(color, str):
-            self.rgba = np.broadcast_to(matplotlib.colors.to_rgba(color or "C0"), (len(result), 4))
+            self.rgba = np.broadcast_to(matplotlib.colors.to_rgba(color or "C0"), (len(items), 4))
             return
         if isinstance(color, Mapping):
             values = [*color.values(), "(none)"]
-            color = [values[place] for place in positions(result._names(), color)]
+            color = [values[place] for place in positions(items, color)]
         color = np.asarray(color)
-        if color.shape != (len(result),):
+        if color.shape != (len(items),):
             raise ValueError(
-                f"color needs a value for each of the {len(result)} items, not shape {color.shape}"
+                f"color needs a value for each of the {len(items)} items, not shape {color.shape}"
             )
         names, codes = np.unique(
             color.astype(str) if color.dtype == object else color, return_inverse=True
@@ -120,49 +117,55 @@ def _draw_ellipses(ax: Any, points: Array, samples: Array, rgba: Array) -> None:
     ax.add_collection(polygons(outlines, facecolors=rgba, edgecolors="none", alpha=0.18))
 
 
-def _draw_scale(result: Embedding, ax: Any, placed: Array, colours: _Colours) -> Any:
-    order = placed[np.argsort(result.points[placed, 0])]
+def plot_scale(
+    values: Array, items: Sequence[Any], interval: tuple[Array, Array] | None, ax: Any, color: Any
+) -> Any:
+    colours, placed = _Colours(items, color), _placed(values)
+    order = placed[np.argsort(values[placed, 0])]
     labelled = len(order) <= _LABELLED
-    names = [_plain(result._names()[int(row)]) for row in order] if labelled else []
+    names = [_plain(items[int(row)]) for row in order] if labelled else []
     lines = 1 + max((name.count("\n") for name in names), default=0)
     ax = _axes(ax, 8, max(3.0, 1 + (0.08 + 0.13 * lines) * len(order)) if labelled else 6)
     ranks = np.arange(len(order))[:: 1 + len(order) // _MARKERS]
     shown = order[ranks]
-    if result._samples is not None:
-        lower, upper = result.interval()
+    if interval is not None:
+        lower, upper = interval
         ax.hlines(ranks, lower[shown, 0], upper[shown, 0], colors=colours.rgba[shown], alpha=0.6)
-    ax.scatter(
-        result.points[shown, 0], ranks, c=colours.rgba[shown], s=22 if labelled else 3, zorder=3
-    )
+    ax.scatter(values[shown, 0], ranks, c=colours.rgba[shown], s=22 if labelled else 3, zorder=3)
     if labelled:
         ax.set_yticks(ranks, names, fontsize=8)
         ax.set_ylim(-1, len(order))
         ax.grid(axis="y", alpha=0.25)
     ax.set(
-        xlabel="position" + (", with 95% interval" if result._samples is not None else ""),
+        xlabel="position" + (", with 95% interval" if interval else ""),
         ylabel="" if labelled else "rank",
     )
     colours.explain(ax)
     return ax
 
 
-def plot_points(result: Embedding, ax: Any, color: Any) -> Any:
-    colours, placed = _Colours(result, color), np.flatnonzero(np.isfinite(result.points[:, 0]))
-    if not len(placed):
+def _placed(points: Array) -> Array:
+    rows = np.flatnonzero(np.isfinite(points[:, 0]))
+    if not len(rows):
         raise ValueError("there is no placed item to draw")
-    if result.points.shape[1] == 1:
-        return _draw_scale(result, ax, placed, colours)
-    points, rgba = np.asarray(result.points[placed, :2], float), colours.rgba[placed]
+    return rows
+
+
+def plot_map(
+    points: Array, items: Sequence[Any], samples: Array | None, ax: Any, color: Any
+) -> Any:
+    colours, placed = _Colours(items, color), _placed(points)
+    points, rgba = np.asarray(points[placed, :2], float), colours.rgba[placed]
     labelled = len(placed) <= _LABELLED
-    names = [_plain(result._names()[int(row)]) for row in placed] if labelled else []
+    names = [_plain(items[int(row)]) for row in placed] if labelled else []
     # Room enough that the labels cover a small part of the picture.
     side = float(np.clip(np.sqrt(sum(map(len, names))) * 0.4, 7, 20))
     ax = _axes(ax, side * 1.15, side)
     if len(placed) > _MARKERS:
         _draw_density(ax, points, rgba)
     else:
-        if result._samples is not None:
-            _draw_ellipses(ax, points, result._samples[:, placed, :2], rgba)
+        if samples is not None:
+            _draw_ellipses(ax, points, samples[:, placed, :2], rgba)
         ax.scatter(
             *points.T,
             c=rgba,
@@ -182,14 +185,13 @@ def plot_points(result: Embedding, ax: Any, color: Any) -> Any:
     return ax
 
 
-def plot_curve(result: Embedding, ax: Any) -> Any:
-    curve = result.report.dimension_curve
+def plot_curve(curve: list[dict[str, float]], chosen: int, ax: Any) -> Any:
     if not curve:
         raise ValueError('a dimension curve needs a fit with n_components="auto" or a list')
     dimensions, errors, spreads = (
         [point[name] for point in curve] for name in ("n_components", "error", "standard_error")
     )
-    ax, best, chosen = _axes(ax, 6, 4), int(np.argmin(errors)), result.points.shape[1]
+    ax, best = _axes(ax, 6, 4), int(np.argmin(errors))
     ax.errorbar(dimensions, errors, spreads, marker="o", capsize=3)
     ax.axhline(
         errors[best] + spreads[best], ls=":", color="grey", label="least error + one standard error"

@@ -370,3 +370,20 @@ class _Study:
             [label for label, kept in zip(labels, real, strict=True) if kept],
             whole & ~blank,
         )
+
+
+def as_comparisons(source: Any, responses: Any = None, n_items: int | None = None) -> Comparisons:
+    """Comparisons themselves, a DataFrame of a study, or an array of (anchor, near, far) rows."""
+    if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]) == 2:
+        source, responses = source
+    if hasattr(source, "columns") and responses is None:
+        source = read_comparisons(source)
+    if not isinstance(source, Comparisons):
+        return Comparisons.from_triplets(source, responses, n_items=n_items)
+    if n_items is None or n_items == source.n_items:
+        return source
+    if source.labels is not None:
+        raise ValueError(f"n_items is {n_items}, but the comparisons name {source.n_items} items")
+    return replace(
+        source, n_items=checks.whole_number("n_items", n_items, source.n_items, checks.MAX_ITEMS)
+    )

@@ -56,3 +56,14 @@ class Stream:
         second += second >= first
         options = np.column_stack([first, second])
         return np.column_stack([viewpoints, options + (options >= viewpoints[:, None])])
+
+
+def scrambled(values: Array, salt: int = 0) -> Array:
+    """A 64-bit hash of each value."""
+    mixed = values.astype(np.uint64)
+    mixed += np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        mixed ^= mixed >> np.uint64(30)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed

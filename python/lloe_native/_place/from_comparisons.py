@@ -1,0 +1,91 @@
+"""Placement from answers that are already collected."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._ask.held_out import LEAST_HELD_OUT
+from .._model.objective import Ballot, Objective, Votes
+from .._native import core
+from .._util.progress import Progress
+from .._util.random import scrambled
+from .._util.types import Array
+from ..comparisons import Comparisons
+from ..report import Report
+
+
+def place_singly(objective: Objective, fixed: Array, start: Array, votes: Votes) -> Array:
+    """Points for further items, which the rows number on from the fixed ones.
+
+    Each comes from the rows that name it and no other free item; it is NaN without any.
+    """
+    first, rows = len(fixed), votes.rows
+    owners = rows.max(axis=1, initial=0)
+    usable = np.flatnonzero(
+        (owners >= first) & ((rows < first) | (rows == owners[:, None])).all(axis=1)
+    )
+    # In an order that does not depend on the item's own number.
+    neutral = np.minimum(rows[usable], first)
+    usable = usable[np.lexsort((*neutral.T, owners[usable]))]
+    offsets = np.searchsorted(owners[usable], first + np.arange(len(start) + 1))
+    # The ridge pulls to the origin, which must be the centre.
+    centre = fixed.mean(axis=0)
+    points = core.place_singly(
+        Votes(rows[usable], votes.weights[usable]).native,
+        offsets,
+        objective.native(fixed.shape[1]),
+        (np.concatenate([fixed, start]) - centre) * objective.scale,
+        first,
+    )
+    return np.asarray(points[first:] / objective.scale + centre)
+
+
+def from_comparisons(
+    study: Comparisons, known: Array, items: Array, objective: Objective
+) -> tuple[Array, Report]:
+    """`known` has a point, or NaN, for each of the study's items."""
+    progress = Progress(False)
+    report = Report(
+        method="place", n_attention_checks=study.n_attention_checks, n_unanswered=study.n_unanswered
+    )
+    with progress.stage("placement"):
+        free, back = np.unique(items, return_inverse=True)
+        old = np.isfinite(known[:, 0])
+        old[free] = False
+        if not old.any():
+            raise ValueError(
+                "the comparisons name no item of this embedding besides those to place"
+            )
+        numbers = np.full(study.n_items, -1, np.int32)
+        numbers[old], numbers[free] = np.arange(old.sum()), old.sum() + np.arange(len(free))
+        rows = numbers[study.rows]
+        usable = (rows.min(axis=1, initial=0) >= 0) & (rows.max(axis=1, initial=0) >= old.sum())
+        start = np.full((len(free), known.shape[1]), np.nan)
+        points = start
+        if usable.any():
+            ballot = Ballot(rows[usable], study._sources[usable], len(study))
+            points = place_singly(objective, known[old], start, ballot.votes())
+            report.n_comparisons = len(np.unique(study._sources[usable]))
+            _check_singly(study, ballot, objective, known[old], start, report)
+    report.seconds = progress.seconds
+    return points[back], report
+
+
+def _check_singly(
+    study: Comparisons,
+    ballot: Ballot,
+    objective: Objective,
+    fixed: Array,
+    start: Array,
+    report: Report,
+) -> None:
+    """Places the items again without a tenth of the questions, and scores those."""
+    test = scrambled(study._questions) % np.uint64(10) == 0
+    spared = ballot.votes(test)
+    if spared.total < LEAST_HELD_OUT:
+        return
+    points = np.concatenate([fixed, place_singly(objective, fixed, start, ballot.votes(~test))])
+    placed = np.isfinite(points[:, 0])[spared.rows].all(axis=1)
+    scored = Votes(spared.rows[placed], spared.weights[placed])
+    if scored.total >= LEAST_HELD_OUT:
+        report.held_out_error, report.n_held_out = scored.error(points), int(scored.total)
