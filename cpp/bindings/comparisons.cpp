@@ -34,7 +34,9 @@ void bind_comparisons(py::module_& module) {
       .def(py::init<ItemArray, Array<float>, Array<float>>(), "rows"_a, "weights"_a,
            "sharpness"_a = Array<float>(0));
 
-  local_class<Tether>(module, "Tether").def(py::init<>()).def(py::init<Points, Vector>());
+  local_class<ProximalPenalty>(module, "ProximalPenalty")
+      .def(py::init<>())
+      .def(py::init<Points, Vector>());
 
   module.def("comparison_loss",
              [](const ListArrays& arrays, const LossOptions& options, const Array<double>& points) {
@@ -47,16 +49,16 @@ void bind_comparisons(py::module_& module) {
   module.def(
       "fit_jointly",
       [](const ListArrays& arrays, const LossOptions& options, const Array<double>& start,
-         int evaluations, double tolerance, const Tether& tether) {
+         int evaluations, double tolerance, const ProximalPenalty& proximal) {
         Points points = rows_of(start);
         const auto summary = released([&, list = arrays.list()] {
-          return fit_jointly(list, options, tether,
+          return fit_jointly(list, options, proximal,
                              {.max_evaluations = evaluations, .loss_tolerance = tolerance}, points);
         });
         return std::pair(std::move(points), summary);
       },
       "comparisons"_a, "options"_a, "start"_a, "evaluations"_a, "tolerance"_a,
-      "tether"_a = Tether{});
+      "proximal"_a = ProximalPenalty{});
   module.def("place_singly",
              [](const ListArrays& arrays, const Array<std::int64_t>& offsets,
                 const LossOptions& options, const Array<double>& start, Index first_free) {

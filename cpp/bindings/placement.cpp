@@ -1,5 +1,5 @@
 #include "bindings/convert.h"
-#include "lloe/placement/belief_placer.h"
+#include "lloe/placement/adaptive_placer.h"
 #include "lloe/placement/shell_placer.h"
 #include "lloe/support/farthest_first.h"
 
@@ -23,7 +23,7 @@ void bind_placement(py::module_& module) {
              auto result = released([&, view = span_of(items)] {
                return placer.place(asker, view, votes, allowance);
              });
-             return std::tuple(std::move(result.points), std::move(result.doubtful));
+             return std::tuple(std::move(result.points), std::move(result.uncertain));
            })
       .def("bounds", [](const ShellPlacer& placer, Asker& asker, const ItemArray& items, int votes,
                         Index allowance) {
@@ -41,15 +41,15 @@ void bind_placement(py::module_& module) {
     return points;
   });
 
-  local_class<BeliefPlacer>(module, "BeliefPlacer")
+  local_class<AdaptivePlacer>(module, "AdaptivePlacer")
       .def(py::init([](const ItemArray& members, const Array<double>& points) {
         return released([items = span_of(members), view = rows_of(points)] {
-          return std::make_unique<BeliefPlacer>(items, view);
+          return std::make_unique<AdaptivePlacer>(items, view);
         });
       }))
       .def(
           "place",
-          [](const BeliefPlacer& placer, Asker& asker, const ItemArray& items, Index questions,
+          [](const AdaptivePlacer& placer, Asker& asker, const ItemArray& items, Index questions,
              float noise, float local_noise, float lapse, float local_share, float prior_width) {
             return released([&, view = span_of(items)] {
               return placer.place(asker, view,

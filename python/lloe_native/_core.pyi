@@ -90,7 +90,7 @@ class ShellPlacer:
         self, asker: Asker, items: Array, votes: int, allowance: int, /
     ) -> tuple[Array, Array]: ...
 
-class BeliefPlacer:
+class AdaptivePlacer:
     def __init__(self, members: Array, points: Array, /) -> None: ...
     def place(
         self,
@@ -118,8 +118,8 @@ class LossOptions:
         self, loss: Loss, margin: float = 1, degrees: float = 1, lapse: float = 0, ridge: float = 0
     ) -> None: ...
 
-class Tether:
-    def __init__(self, *homes_and_strengths: Array) -> None: ...
+class ProximalPenalty:
+    def __init__(self, *centres_and_strengths: Array) -> None: ...
 
 class ComparisonList:
     def __init__(self, rows: Array, weights: Array, sharpness: Array = ...) -> None: ...
@@ -133,7 +133,7 @@ def fit_jointly(
     start: Array,
     evaluations: int,
     tolerance: float,
-    tether: Tether = ...,
+    proximal: ProximalPenalty = ...,
 ) -> tuple[Array, SolverSummary]: ...
 def place_singly(
     comparisons: ComparisonList,

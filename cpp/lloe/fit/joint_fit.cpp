@@ -11,7 +11,7 @@ Vector step_sizes(const ComparisonList& list, const LossOptions& loss, const Poi
   const bool relative = loss.loss == Loss::kRatio && !list.sharpness.empty();
   // Coincident points would otherwise freeze each other.
   const double floor = 1e-10 * points.squaredNorm() / static_cast<double>(points.rows()) + 1e-100;
-  Vector stiffness = Vector::Constant(points.rows(), 2 * loss.ridge + 1e-9);
+  Vector hessian_diagonal = Vector::Constant(points.rows(), 2 * loss.ridge + 1e-9);
   for (Index i = 0; i < list.rows.rows(); ++i) {
     const auto row = list.rows.row(i);
     double own = list.weights[i] / dimension;
@@ -20,9 +20,9 @@ Vector step_sizes(const ComparisonList& list, const LossOptions& loss, const Poi
                             (points.row(row[0]) - points.row(row[1])).squaredNorm();
       own *= 0.1 * std::pow(list.sharpness[i], 2) / (square + floor);
     }
-    for (const Item item : row) stiffness[item] += own;
+    for (const Item item : row) hessian_diagonal[item] += own;
   }
-  return stiffness.cwiseSqrt().cwiseInverse();
+  return hessian_diagonal.cwiseSqrt().cwiseInverse();
 }
 
 // Lowers the loss by moving the last point alone.
@@ -36,10 +36,10 @@ void move_last(const ComparisonList& list, const LossOptions& options, Minimizer
   Points gradient;
   minimizer.minimize(points.cols(),
                      {.max_evaluations = 100, .gradient_tolerance = 1e-4, .loss_tolerance = 1e-6},
-                     [&](const Vector& step, Vector& slope) {
+                     [&](const Vector& step, Vector& derivative) {
                        last = origin + size * step.transpose();
                        const double value = loss(points, gradient);
-                       slope = size * gradient.bottomRows(1).transpose();
+                       derivative = size * gradient.bottomRows(1).transpose();
                        return value;
                      });
   last = origin + size * minimizer.step().transpose();
@@ -64,14 +64,15 @@ void convex_start(const ItemRows& rows, std::span<const float> weights, Minimize
 
 }  // namespace
 
-SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss, const Tether& tether,
-                          const SolverOptions& solver, Points& points) {
+SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
+                          const ProximalPenalty& proximal, const SolverOptions& solver,
+                          Points& points) {
   require_points(points);
-  const bool tethered = tether.strengths.size() > 0;
-  require(
-      !tethered || (tether.strengths.size() == points.rows() &&
-                    tether.homes.rows() == points.rows() && tether.homes.cols() == points.cols()),
-      "each point needs a home and a strength");
+  const bool penalised = proximal.strengths.size() > 0;
+  require(!penalised || (proximal.strengths.size() == points.rows() &&
+                         proximal.centres.rows() == points.rows() &&
+                         proximal.centres.cols() == points.cols()),
+          "each point needs a centre and a strength");
   ComparisonLoss objective(list, points.rows(), points.cols(), loss);
   const Vector sizes = step_sizes(list, loss, points);
   const Points origin = points;
@@ -82,14 +83,14 @@ SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss, c
   Points gradient;
   Minimizer minimizer;
   const auto summary =
-      minimizer.minimize(points.size(), solver, [&](const Vector& step, Vector& slope) {
+      minimizer.minimize(points.size(), solver, [&](const Vector& step, Vector& derivative) {
         move(step);
         double value = objective(points, gradient);
-        if (tethered) {
-          value += tether.strengths.dot((points - tether.homes).rowwise().squaredNorm());
-          gradient += 2 * tether.strengths.asDiagonal() * (points - tether.homes);
+        if (penalised) {
+          value += proximal.strengths.dot((points - proximal.centres).rowwise().squaredNorm());
+          gradient += 2 * proximal.strengths.asDiagonal() * (points - proximal.centres);
         }
-        Eigen::Map<Points>(slope.data(), origin.rows(), origin.cols()) =
+        Eigen::Map<Points>(derivative.data(), origin.rows(), origin.cols()) =
             sizes.asDiagonal() * gradient;
         return value;
       });

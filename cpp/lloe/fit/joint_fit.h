@@ -5,15 +5,16 @@
 
 namespace lloe {
 
-// Adds strengths[i] · |point i − home i|² to a loss; nothing if it is empty.
-struct Tether {
-  Points homes;
+// Adds strengths[i] · |point i − centre i|² to a loss; nothing if it is empty.
+struct ProximalPenalty {
+  Points centres;
   Vector strengths;
 };
 
 // Moves all the points to lower the loss of a list of comparisons.
-SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss, const Tether& tether,
-                          const SolverOptions& solver, Points& points);
+SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
+                          const ProximalPenalty& proximal, const SolverOptions& solver,
+                          Points& points);
 
 // Places each point from `first_free` on by itself, against the fixed points before it. Rows
 // offsets[k] … offsets[k + 1] of the list are those of free point k, and name no other free point.

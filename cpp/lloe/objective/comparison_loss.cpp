@@ -43,7 +43,7 @@ struct DirectPairs {
   }
 
   // Adds the gradient of by_near·|a − b|²/2 + by_far·|c − d|²/2.
-  void pull(const Item* row, float by_near, float by_far) const {
+  void add_gradient(const Item* row, float by_near, float by_far) const {
     const Index a = row[0] * length();
     const Index b = row[1] * length();
     const Index c = row[2] * length();
@@ -67,14 +67,14 @@ struct DirectPairs {
 // Pairs looked up in a table, for studies with many more comparisons than pairs of items.
 struct TabledPairs {
   const float* squares;
-  float* slopes;
+  float* derivatives;
   Index items;
 
   [[nodiscard]] float square(Item a, Item b) const { return squares[a * items + b]; }
   void prefetch(const Item* /*row*/) const {}
-  void pull(const Item* row, float by_near, float by_far) const {
-    slopes[row[0] * items + row[1]] += by_near;
-    slopes[row[2] * items + row[3]] += by_far;
+  void add_gradient(const Item* row, float by_near, float by_far) const {
+    derivatives[row[0] * items + row[1]] += by_near;
+    derivatives[row[2] * items + row[3]] += by_far;
   }
 };
 
@@ -93,7 +93,8 @@ ComparisonLoss::ComparisonLoss(const ComparisonList& list, Index items, Index di
   const Index per_shard = std::max<Index>(least, tabled_ ? items * items : 24 * items);
   const auto shards = static_cast<size_t>(std::clamp<Index>(list.rows.rows() / per_shard, 1, 16));
   // Even a sparse list is worth two shards once it is long.
-  pulls_.resize(std::max<size_t>(std::bit_floor(shards), list.rows.rows() >= 2 * least ? 2 : 1));
+  gradients_.resize(
+      std::max<size_t>(std::bit_floor(shards), list.rows.rows() >= 2 * least ? 2 : 1));
 }
 
 template <class Pairs>
@@ -123,13 +124,13 @@ double ComparisonLoss::sweep(Pairs pairs, Index first, Index last) const {
       lanes_at(&far[i]) = weight * terms.by_far;
     }
     total += sum.sum();
-    for (Index i = 0; i < count; ++i) pairs.pull(rows + i * stride, near[i], far[i]);
+    for (Index i = 0; i < count; ++i) pairs.add_gradient(rows + i * stride, near[i], far[i]);
     if (at % (1024 * kChunk) < kChunk && at > first) check_interrupt();
   }
   return total;
 }
 
-// Leaves half of the gradient in pulls_[0].
+// Leaves half of the gradient in gradients_[0].
 template <int Width, int Packs>
 double ComparisonLoss::evaluate() {
   using Direct = DirectPairs<Width, Packs>;
@@ -142,20 +143,20 @@ double ComparisonLoss::evaluate() {
       for (Item b = 0; b < a; ++b) squares_(a, b) = squares_(b, a) = direct.square(a, b);
     }
   }
-  const Index shards = std::ssize(pulls_);
+  const Index shards = std::ssize(gradients_);
   std::vector<double> sums(shards);
   parallel_for(shards, [&](Index shard) {
     const Index first = list_.rows.rows() * shard / shards;
     const Index last = list_.rows.rows() * (shard + 1) / shards;
-    float* pulls = pulls_[shard].setZero(items, tabled_ ? items : length).data();
-    sums[shard] = tabled_ ? sweep(TabledPairs{squares_.data(), pulls, items}, first, last)
-                          : sweep(Direct{points_.data(), pulls, length}, first, last);
+    float* gradient = gradients_[shard].setZero(items, tabled_ ? items : length).data();
+    sums[shard] = tabled_ ? sweep(TabledPairs{squares_.data(), gradient, items}, first, last)
+                          : sweep(Direct{points_.data(), gradient, length}, first, last);
   });
-  for (Index shard = 1; shard < shards; ++shard) pulls_[0] += pulls_[shard];
+  for (Index shard = 1; shard < shards; ++shard) gradients_[0] += gradients_[shard];
   if (tabled_) {
-    squares_ = pulls_[0] + pulls_[0].transpose();
-    pulls_[0] = squares_.rowwise().sum().asDiagonal() * points_;
-    pulls_[0].noalias() -= squares_ * points_;
+    squares_ = gradients_[0] + gradients_[0].transpose();
+    gradients_[0] = squares_.rowwise().sum().asDiagonal() * points_;
+    gradients_[0].noalias() -= squares_ * points_;
   }
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
@@ -176,7 +177,7 @@ double ComparisonLoss::operator()(const PointsView& points, Points& gradient) {
         return evaluate<8, 0>();
     }
   }();
-  gradient = 2 * (pulls_[0].leftCols(points.cols()).cast<double>() + options_.ridge * points);
+  gradient = 2 * (gradients_[0].leftCols(points.cols()).cast<double>() + options_.ridge * points);
   return loss + options_.ridge * points.squaredNorm();
 }
 

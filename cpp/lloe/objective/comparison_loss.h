@@ -37,7 +37,7 @@ class ComparisonLoss {
   bool tabled_;
   FloatRows points_, squares_;
   // One for each shard of the list. Their number depends on the problem alone, not on the threads.
-  std::vector<FloatRows> pulls_;
+  std::vector<FloatRows> gradients_;
 };
 
 // For each row, (far² − near²) / (far² + near²): positive where the points keep the comparison.

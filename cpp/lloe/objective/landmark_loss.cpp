@@ -29,17 +29,18 @@ void add_transposed(const FloatRows& from, Index first, Index last, FloatRows& t
 
 struct RankingScore {
   double loss = 0;
-  double stretch = 0;  // Σ slope · scaled value, which the spread's share of the gradient needs
+  double stretch =
+      0;  // Σ derivative · scaled value, which the spread's share of the gradient needs
 };
 
 // Squared hinges between entries 1, 2, 4, … places apart. Transitivity gives these pairs for free,
 // and they carry a correction along a ranking in few steps. Tied entries are pulled together.
 template <bool Ties>
-double hinge_pairs(const float* ranked, const float* levels, Index length, float* slopes) {
+double hinge_pairs(const float* ranked, const float* levels, Index length, float* derivatives) {
   Pack loss = Pack::Zero();
   for (Index i = 0; i < length; i += kLanes) {
     const Pack here = load(ranked + i);
-    Pack slope = Pack::Zero();
+    Pack derivative = Pack::Zero();
     for (Index gap = 1; gap < length; gap *= 2) {
       const Pack ahead = here - load(ranked + i + gap);
       const Pack behind = load(ranked + i - gap) - here;
@@ -51,9 +52,9 @@ double hinge_pairs(const float* ranked, const float* levels, Index length, float
         under = (level == load(levels + i - gap)).select(behind, under);
       }
       loss += over.square();
-      slope += over - under;
+      derivative += over - under;
     }
-    lanes_at(slopes + i) = 2 * slope;
+    lanes_at(derivatives + i) = 2 * derivative;
   }
   return loss.sum();
 }
@@ -62,8 +63,8 @@ class RankingScorer {
  public:
   RankingScorer(float scale, float margin) : scale_(scale), margin_(margin) {}
 
-  // Reads `values` and writes `slopes` at the items that the ranking names.
-  void add(const Ranking& ranking, const float* values, float* slopes, RankingScore& score) {
+  // Reads `values` and writes `derivatives` at the items that the ranking names.
+  void add(const Ranking& ranking, const float* values, float* derivatives, RankingScore& score) {
     const Index length = std::ssize(ranking.order);
     const bool ties = length > 0 && std::memchr(ranking.tied.data(), 1, length) != nullptr;
     prepare(length);
@@ -80,18 +81,18 @@ class RankingScorer {
     const auto scaled = [values, scale = scale_](Item item) { return values[item] * scale; };
     const Item* order = ranking.order.data();
     for (Index i = 0; i < length; ++i) ranked[i] = scaled(order[i]) - step * levels[i];
-    score.loss += ties ? hinge_pairs<true>(ranked, levels, length, slopes_.data())
-                       : hinge_pairs<false>(ranked, levels, length, slopes_.data());
-    for (Index i = 0; i < length; ++i) slopes[order[i]] = slopes_[i];
-    score.stretch += (slopes_.head(length) *
+    score.loss += ties ? hinge_pairs<true>(ranked, levels, length, derivatives_.data())
+                       : hinge_pairs<false>(ranked, levels, length, derivatives_.data());
+    for (Index i = 0; i < length; ++i) derivatives[order[i]] = derivatives_[i];
+    score.stretch += (derivatives_.head(length) *
                       (ranked_.segment(length, length) + step * levels_.segment(length, length)))
                          .sum();
     for (const auto [nearer, farther] : ranking.loose) {
       const float excess = std::max(scaled(nearer) - scaled(farther) + step, 0.0F);
       score.loss += excess * excess;
       score.stretch += 2 * excess * (excess - step);
-      slopes[nearer] += 2 * excess;
-      slopes[farther] -= 2 * excess;
+      derivatives[nearer] += 2 * excess;
+      derivatives[farther] -= 2 * excess;
     }
   }
 
@@ -104,12 +105,12 @@ class RankingScorer {
     ranked_.setConstant(3 * length + 2 * Index{kLanes}, kFar);
     ranked_.head(length) = -kFar;
     levels_.setConstant(ranked_.size(), -1);
-    slopes_.resize(length + kLanes);
+    derivatives_.resize(length + kLanes);
   }
 
   float scale_, margin_;
   Index length_ = -1;
-  Eigen::ArrayXf ranked_, levels_, slopes_;
+  Eigen::ArrayXf ranked_, levels_, derivatives_;
 };
 
 }  // namespace
@@ -122,9 +123,9 @@ LandmarkLoss::LandmarkLoss(const Rankings& by_landmark, const Rankings& by_item,
       margin_(static_cast<float>(margin)),
       gauge_(FloatRows::Zero(round_up(items_, kTile), round_up(landmarks_, kLanes))),
       distances_(gauge_),
-      slopes_(gauge_),
+      derivatives_(gauge_),
       distances_by_landmark_(FloatRows::Zero(round_up(landmarks_, kTile), gauge_.rows())),
-      slopes_by_landmark_(distances_by_landmark_) {
+      derivatives_by_landmark_(distances_by_landmark_) {
   require(landmarks_ >= 1 && landmarks_ <= items_, "the landmarks must be among the items");
   by_landmark.validate(landmarks_, items_);
   by_item.validate(items_, landmarks_);
@@ -146,11 +147,11 @@ void LandmarkLoss::weigh_quartiles() {
       const double weight =
           (after - std::exchange(before, after)) / (turn * static_cast<double>(last - first));
       for (Index i = first; i < last; ++i) {
-        slopes_by_landmark_(l, ranking.order[i]) = static_cast<float>(2 * weight / entries);
+        derivatives_by_landmark_(l, ranking.order[i]) = static_cast<float>(2 * weight / entries);
       }
     });
   });
-  add_transposed(slopes_by_landmark_, 0, items_, gauge_);
+  add_transposed(derivatives_by_landmark_, 0, items_, gauge_);
 }
 
 double LandmarkLoss::measure(const PointsView& points) {
@@ -186,14 +187,14 @@ double LandmarkLoss::score_rankings() {
     const bool of_landmarks = task < landmark_tasks;
     const auto& rankings = (of_landmarks ? by_landmark_ : by_item_).all;
     const FloatRows& distances = of_landmarks ? distances_by_landmark_ : distances_;
-    FloatRows& slopes = of_landmarks ? slopes_by_landmark_ : slopes_;
+    FloatRows& derivatives = of_landmarks ? derivatives_by_landmark_ : derivatives_;
     const Index block = of_landmarks ? landmark_block : kItemBlock;
     const Index first = (of_landmarks ? task : task - landmark_tasks) * block;
     RankingScorer scorer(inverse_spread_, margin_);
     RankingScore score;
     for (Index i = first; i < std::min(first + block, std::ssize(rankings)); ++i) {
-      slopes.row(i).setZero();
-      scorer.add(rankings[i], &distances(i, 0), &slopes(i, 0), score);
+      derivatives.row(i).setZero();
+      scorer.add(rankings[i], &distances(i, 0), &derivatives(i, 0), score);
     }
     scores[task] = score;
   });
@@ -206,31 +207,32 @@ double LandmarkLoss::score_rankings() {
   return total.loss;
 }
 
-// Turns slopes against the scaled distances into the gradient against the points.
-void LandmarkLoss::pull(Points& gradient) {
+// Turns derivatives against the scaled distances into the gradient against the points.
+void LandmarkLoss::to_gradient(Points& gradient) {
   const auto stretch = static_cast<float>(stretch_);
   const Index shard = round_up(std::clamp<Index>(ceil_div(items_, 16), 128, 2048), kItemBlock);
   std::vector<FloatRows> on_landmarks(ceil_div(items_, shard));
   const auto landmarks = points_.topRows(landmarks_);
   gradient.resize(items_, points_.cols());
   parallel_blocks(items_, shard, [&](Index first, Index last) {
-    add_transposed(slopes_by_landmark_, first, last, slopes_);
+    add_transposed(derivatives_by_landmark_, first, last, derivatives_);
     FloatRows own(last - first, points_.cols());
-    Eigen::VectorXf totals = Eigen::VectorXf::Zero(slopes_.cols());
+    Eigen::VectorXf totals = Eigen::VectorXf::Zero(derivatives_.cols());
     for (Index i = first; i < last; ++i) {
       Pack total = Pack::Zero();
       for (Index l = 0; l < landmarks_; l += kLanes) {
         const Pack distances = load(&distances_(i, l));
-        const Pack slopes = load(&slopes_(i, l)) - stretch * load(&gauge_(i, l));
+        const Pack derivatives = load(&derivatives_(i, l)) - stretch * load(&gauge_(i, l));
         // The factor fades to zero for coincident points, which have no direction.
-        const Pack factors = inverse_spread_ * slopes * distances / (distances.square() + 1e-10F);
-        lanes_at(&slopes_(i, l)) = factors;
+        const Pack factors =
+            inverse_spread_ * derivatives * distances / (distances.square() + 1e-10F);
+        lanes_at(&derivatives_(i, l)) = factors;
         lanes_at(&totals[l]) += factors;
         total += factors;
       }
       own.row(i - first) = total.sum() * points_.row(i);
     }
-    const auto factors = slopes_.block(first, 0, last - first, landmarks_);
+    const auto factors = derivatives_.block(first, 0, last - first, landmarks_);
     own.noalias() -= factors * landmarks;
     gradient.middleRows(first, last - first) = own.cast<double>();
     FloatRows& shared = on_landmarks[first / shard];
@@ -247,7 +249,7 @@ double LandmarkLoss::operator()(const PointsView& points, Points& gradient) {
     return std::numeric_limits<double>::infinity();
   }
   const double loss = score_rankings();
-  pull(gradient);
+  to_gradient(gradient);
   return loss;
 }
 

@@ -24,7 +24,7 @@ class LandmarkLoss {
  private:
   void weigh_quartiles();
   double score_rankings();
-  void pull(Points& gradient);
+  void to_gradient(Points& gradient);
 
   const Rankings& by_landmark_;
   const Rankings& by_item_;
@@ -34,7 +34,7 @@ class LandmarkLoss {
   double stretch_ = 0;
   FloatRows points_;
   // Item × landmark, and landmark × item where the name says so.
-  FloatRows gauge_, distances_, slopes_, distances_by_landmark_, slopes_by_landmark_;
+  FloatRows gauge_, distances_, derivatives_, distances_by_landmark_, derivatives_by_landmark_;
 };
 
 }  // namespace lloe

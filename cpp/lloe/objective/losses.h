@@ -25,7 +25,7 @@ namespace losses {
 
 constexpr float kTiny = 1e-14F;
 
-// −log of lapse + (1 − 2·lapse)·sigmoid(−excess), with its slope against the excess.
+// −log of lapse + (1 − 2·lapse)·sigmoid(−excess), with its derivative against the excess.
 [[gnu::always_inline]] inline std::pair<Pack, Pack> log_loss(const Pack& excess, float lapse) {
   const Pack odds = excess.max(-30.0F).min(30.0F).exp();
   const Pack right = (1 + odds).inverse();
@@ -43,14 +43,15 @@ inline LossTerms soe(const Pack& near, const Pack& far, float margin) {
 }
 
 inline LossTerms ste(const Pack& near, const Pack& far, float lapse) {
-  const auto [value, slope] = log_loss(near - far, lapse);
-  return {value, slope, -slope};
+  const auto [value, derivative] = log_loss(near - far, lapse);
+  return {value, derivative, -derivative};
 }
 
 inline LossTerms tste(const Pack& near, const Pack& far, float degrees, float lapse) {
   const float power = (degrees + 1) / 2;
-  const auto [value, slope] = log_loss(power * ((degrees + near) / (degrees + far)).log(), lapse);
-  return {value, power * slope / (degrees + near), -power * slope / (degrees + far)};
+  const auto [value, derivative] =
+      log_loss(power * ((degrees + near) / (degrees + far)).log(), lapse);
+  return {value, power * derivative / (degrees + near), -power * derivative / (degrees + far)};
 }
 
 // μ is one: the scale of the points takes its place.
@@ -68,16 +69,16 @@ inline LossTerms gnmds(const Pack& near, const Pack& far, float margin) {
 inline LossTerms logistic(const Pack& near, const Pack& far, float lapse) {
   const Pack a = (near + kTiny).sqrt();
   const Pack b = (far + kTiny).sqrt();
-  const auto [value, slope] = log_loss(a - b, lapse);
-  return {value, 0.5F * slope / a, -0.5F * slope / b};
+  const auto [value, derivative] = log_loss(a - b, lapse);
+  return {value, 0.5F * derivative / a, -0.5F * derivative / b};
 }
 
 // Logistic in the relative difference, so that it treats every scale of a data set alike.
 inline LossTerms ratio(const Pack& near, const Pack& far, const Pack& sharpness, float lapse) {
   const Pack inverse = (near + far + kTiny).inverse();
   const Pack relative = (near - far) * inverse;
-  const auto [value, slope] = log_loss(sharpness * relative, lapse);
-  const Pack scaled = slope * sharpness * inverse;
+  const auto [value, derivative] = log_loss(sharpness * relative, lapse);
+  const Pack scaled = derivative * sharpness * inverse;
   return {value, scaled * (1 - relative), -scaled * (1 + relative)};
 }
 

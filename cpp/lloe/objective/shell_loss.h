@@ -20,9 +20,9 @@ struct Shells {
         wall(inner) {}
 };
 
-// A pack of shells' loss, and its slope against the distances to their anchors.
+// A pack of shells' loss, and its derivative against the distances to their anchors.
 struct ShellTerms {
-  Pack value, slope;
+  Pack value, derivative;
 };
 
 // Eq. 2 of Anderton & Aslam (2019) as written: max(0, (distance − radius)² − margin²).
@@ -41,9 +41,9 @@ inline ShellTerms weighted_shells(const Shells& shells, Index at, const Pack& di
   const Pack off = distances - load(&shells.radius[at]);
   const Pack outside =
       distances - distances.max(load(&shells.inner[at])).min(load(&shells.outer[at]));
-  const Pack pull = load(&shells.weight[at]) * off;
+  const Pack inward = load(&shells.weight[at]) * off;
   const Pack push = load(&shells.wall[at]) * outside;
-  return {(pull * off + push * outside) / 2, pull + push};
+  return {(inward * off + push * outside) / 2, inward + push};
 }
 
 // Anchors in the two layouts that a loss and its gradient read.
@@ -68,7 +68,7 @@ class AnchorSet {
     for (Index at = 0; at < shells.count; at += kLanes) {
       const Pack distances = packed_.squared_distances(point, at).sqrt();
       const ShellTerms part = terms(shells, at, distances);
-      const Pack factor = part.slope / (distances + 1e-7F);
+      const Pack factor = part.derivative / (distances + 1e-7F);
       value += part.value;
       total += factor;
       lanes_at(scratch + at) = factor;

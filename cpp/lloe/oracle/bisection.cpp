@@ -4,7 +4,7 @@ namespace lloe {
 namespace {
 
 // Pivots without an answer that end a search.
-constexpr int kPatience = 6;
+constexpr int kMostUnanswered = 6;
 
 bool is_open(const Search& search) {
   return search.low < search.high && search.asked < search.limit;
@@ -20,7 +20,7 @@ Item next_pivot(const Search& search) {
   return middle(search) + (search.tries % 2 == 1 ? (search.tries + 1) / 2 : -search.tries / 2);
 }
 
-[[gnu::noinline]] void take_doubtful(Search& search, Item pivot, Answer answer, int votes) {
+[[gnu::noinline]] void take_uncertain(Search& search, Item pivot, Answer answer, int votes) {
   if (answer == Answer::kEqual) {
     search.low = pivot + 1;
     search.high = pivot;
@@ -35,7 +35,7 @@ Item next_pivot(const Search& search) {
     if (search.lead < 0) search.high = centre + search.tries / 2;
     if (search.lead > 0) search.low = centre - (search.tries - 1) / 2 + 1;
     search.tries = search.lead = 0;
-  } else if (search.tries >= std::min(search.high - search.low, kPatience * votes)) {
+  } else if (search.tries >= std::min(search.high - search.low, kMostUnanswered * votes)) {
     search.limit = search.asked;
   }
 }
@@ -44,7 +44,7 @@ inline void take(Search& search, Item pivot, Answer answer, int votes) {
   ++search.asked;
   const int sign = static_cast<int>(answer);
   if (votes > 1 || (sign & 1) == 0) [[unlikely]] {
-    take_doubtful(search, pivot, answer, votes);
+    take_uncertain(search, pivot, answer, votes);
     return;
   }
   // A mask, because a branch here would be mispredicted half the time.

@@ -33,7 +33,7 @@ ShellPlacement ShellPlacer::place(Asker& asker, Items items, int votes, Index al
   const Index count = std::ssize(items);
   ShellPlacement result;
   result.points.resize(count, dimension_);
-  result.doubtful.resize(count);
+  result.uncertain.resize(count);
   const CollectOptions options{.shells = shells_, .votes = votes, .allowance = allowance};
   const Index small = std::clamp<Index>(16384 / shells_, 32, 256);
   asker.for_blocks(count, small, (Index{1} << 17) / shells_, [&](Index first, Index last) {
@@ -46,7 +46,7 @@ ShellPlacement ShellPlacer::place(Asker& asker, Items items, int votes, Index al
         const auto own = std::span(places).subspan(i * collector_.anchors(), used[i]);
         const std::span point(&result.points(first + i, 0), dimension_);
         solver_.solve(own, work, point);
-        result.doubtful[first + i] =
+        result.uncertain[first + i] =
             static_cast<std::uint8_t>(std::isnan(point[0]) || far_out(own));
       }
     });

@@ -7,7 +7,7 @@ namespace lloe {
 struct ShellPlacement {
   Points points;
   // 1 where the shells fix the item poorly, or not at all (its point is then NaN).
-  Eigen::Matrix<std::uint8_t, Eigen::Dynamic, 1> doubtful;
+  Eigen::Matrix<std::uint8_t, Eigen::Dynamic, 1> uncertain;
 };
 
 // The second phase of LLOE: collects each item's shells and solves for its position.

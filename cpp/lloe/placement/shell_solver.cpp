@@ -20,7 +20,7 @@ constexpr int kShellEvaluations = 100;
 Points trilateration_map(const Points& anchors, const PointsView& covariance, double noise) {
   const Points design = -2 * (anchors.rowwise() - anchors.colwise().mean());
   const Points spread = product(design, covariance);
-  const Points system = cross_product(spread, spread) + noise * covariance;
+  const Points system = transposed_product(spread, spread) + noise * covariance;
   return product(product(spread, pseudo_inverse(system)), covariance);
 }
 
@@ -47,7 +47,8 @@ ShellSolver::ShellSolver(const PointsView& points, const Rankings& anchors, Inde
 
   const Points own = points;
   const Points centred = own.rowwise() - own.colwise().mean();
-  const Points covariance = cross_product(centred, centred) / static_cast<double>(points.rows());
+  const Points covariance =
+      transposed_product(centred, centred) / static_cast<double>(points.rows());
   const double noise = 16 * least_variance_ * covariance.trace();
   const Points trilateration = trilateration_map(centres.topRows(usual_), covariance, noise);
   const auto members = kmeans_cells(own, std::clamp<Index>(points.rows() / 32, 1, 16));
@@ -156,7 +157,8 @@ void ShellSolver::solve(std::span<const Place> places, Workspace& work,
   const Cell& cell = nearest_cell(shells);
   choose_start(cell, work);
 
-  // With the weights for slopes, the gradient is the weighted sum of directions from the anchors.
+  // With the weights for derivatives, the gradient is the weighted sum of directions from the
+  // anchors.
   const float total = cell.anchors.loss(
       [](const Shells& all, Index at, const Pack&) {
         return ShellTerms{load(&all.weight[at]), load(&all.weight[at])};
@@ -175,12 +177,12 @@ void ShellSolver::solve(std::span<const Place> places, Workspace& work,
   };
 
   int evaluations = 0;
-  const double slow_slope = kSlowTolerance * std::sqrt(static_cast<double>(dimension_));
+  const double slow_gradient = kSlowTolerance * std::sqrt(static_cast<double>(dimension_));
   const SolverOptions options{
       .max_evaluations = kShellEvaluations,
       .gradient_tolerance = kShellTolerance * std::sqrt(static_cast<double>(dimension_)),
       .loss_tolerance = 1e-3};
-  work.minimizer.minimize(work.start.size(), options, [&](const Vector& step, Vector& slope) {
+  work.minimizer.minimize(work.start.size(), options, [&](const Vector& step, Vector& derivative) {
     if (++evaluations > 1) {
       move(step);
       work.loss = cell.anchors.loss(weighted_shells, shells, work.point.data(), work.scratch.data(),
@@ -188,8 +190,8 @@ void ShellSolver::solve(std::span<const Place> places, Workspace& work,
     }
     work.gradient *= work.lengths;
     flatten(work.gradient);
-    slope = work.gradient.cast<double>();
-    if (evaluations >= kSlowFrom && slope.norm() < slow_slope) slope.setZero();
+    derivative = work.gradient.cast<double>();
+    if (evaluations >= kSlowFrom && derivative.norm() < slow_gradient) derivative.setZero();
     return work.loss;
   });
   move(work.minimizer.step());
@@ -222,11 +224,11 @@ void solve_equation_two(const PointsView& anchors, const PointsView& inner, cons
         shells.weight[a] = 1;
       }
       shells.radius = (shells.inner + shells.outer) / 2;
-      minimizer.minimize(dimension, options, [&](const Vector& step, Vector& slope) {
+      minimizer.minimize(dimension, options, [&](const Vector& step, Vector& derivative) {
         point.head(dimension) = (points.row(i).transpose() + step).cast<float>();
         const float loss =
             set.loss(equation_two, shells, point.data(), scratch.data(), gradient.data());
-        slope = gradient.head(dimension).cast<double>();
+        derivative = gradient.head(dimension).cast<double>();
         return loss;
       });
       points.row(i) += minimizer.step().transpose();

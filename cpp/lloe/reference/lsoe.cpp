@@ -58,8 +58,8 @@ class Preconditioner {
     });
   }
 
-  void pull_back(const Points& gradient, Vector& slope) const {
-    Eigen::Map<Points> slopes(slope.data(), gradient.rows(), gradient.cols());
+  void pull_back(const Points& gradient, Vector& derivative) const {
+    Eigen::Map<Points> derivatives(derivative.data(), gradient.rows(), gradient.cols());
     parallel_for(std::ssize(parts_), [&](Index p) {
       const Part& part = parts_[p];
       FloatRows rows(part.scale.size(), gradient.cols());
@@ -68,7 +68,7 @@ class Preconditioner {
       }
       FloatRows turned = rows * bases_[part.cell];
       part.flatten(turned);
-      slopes.middleRows(part.offset, rows.rows()) = turned.cast<double>();
+      derivatives.middleRows(part.offset, rows.rows()) = turned.cast<double>();
     });
   }
 
@@ -136,10 +136,10 @@ SolverSummary descend_lsoe(const Rankings& by_landmark, const Rankings& by_item,
   Points gradient;
   Minimizer minimizer;
   const auto summary =
-      minimizer.minimize(points.size(), solver, [&](const Vector& step, Vector& slope) {
+      minimizer.minimize(points.size(), solver, [&](const Vector& step, Vector& derivative) {
         preconditioner.move(origin, step, points);
         const double value = loss(points, gradient);
-        preconditioner.pull_back(gradient, slope);
+        preconditioner.pull_back(gradient, derivative);
         return value;
       });
   preconditioner.move(origin, minimizer.step(), points);

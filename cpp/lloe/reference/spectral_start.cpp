@@ -55,8 +55,8 @@ Points spectral_start(const Rankings& by_landmark, const Rankings& by_item, Inde
 
   // That leaves a linear map open. The landmarks appear on both sides, and fix it.
   const Points own = right.topRows(landmarks).rowwise() - right.topRows(landmarks).colwise().mean();
-  const Points metric = product(pseudo_inverse(cross_product(own, own)),
-                                cross_product(own, Points(left * singular.asDiagonal())));
+  const Points metric = product(pseudo_inverse(transposed_product(own, own)),
+                                transposed_product(own, Points(left * singular.asDiagonal())));
   const auto [stretch, axes] = symmetric_spectrum(Points(metric + metric.transpose()));
   const Vector lengths = stretch.cwiseMax(1e-3 * stretch.cwiseAbs().maxCoeff()).cwiseSqrt();
   return product(right, axes) * lengths.asDiagonal();

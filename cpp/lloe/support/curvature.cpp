@@ -15,15 +15,15 @@ CellCurvature cell_curvature(const PointsView& points, const PointsView& centres
   const Points inverse = (squares.array() > floor).select(squares.cwiseInverse(), 0.0);
 
   const double share = 1 / static_cast<double>(centres.rows());
-  const Points pull = share * inverse.cwiseSqrt();
-  const Points directions = pull.rowwise().sum().asDiagonal() * x - product(pull, c);
+  const Points factors = share * inverse.cwiseSqrt();
+  const Points directions = factors.rowwise().sum().asDiagonal() * x - product(factors, c);
 
   // Σ ω(x − c)(x − c)ᵀ, expanded into products.
   const Points omega = share * inverse;
-  const Points mixed = cross_product(x, product(omega, c));
-  Points shared = cross_product(x, Points(omega.rowwise().sum().asDiagonal() * x)) +
-                  cross_product(c, Points(omega.colwise().sum().asDiagonal() * c)) -
-                  cross_product(directions, directions) - mixed - mixed.transpose();
+  const Points mixed = transposed_product(x, product(omega, c));
+  Points shared = transposed_product(x, Points(omega.rowwise().sum().asDiagonal() * x)) +
+                  transposed_product(c, Points(omega.colwise().sum().asDiagonal() * c)) -
+                  transposed_product(directions, directions) - mixed - mixed.transpose();
   shared /= static_cast<double>(points.rows());
 
   const auto [values, axes] = symmetric_spectrum(shared);

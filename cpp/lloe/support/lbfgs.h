@@ -48,7 +48,7 @@ class Minimizer {
 
     bool started = false;
     double earlier_loss = summary.loss;
-    // It has no callback either, but accepts a lowest value without slope and returns.
+    // It has no callback either, but accepts a lowest value without derivative and returns.
     const auto finish = [&](Stop stop, Vector& gradient) {
       summary.stop = stop;
       gradient.setZero();

@@ -24,7 +24,7 @@ Points product(const PointsView& left, const PointsView& right) {
   return result;
 }
 
-Points cross_product(const PointsView& left, const PointsView& right) {
+Points transposed_product(const PointsView& left, const PointsView& right) {
   return product(Points(left.transpose()), right);
 }
 
@@ -46,7 +46,8 @@ Points principal_frame(const PointsView& points) {
   // Eigen sums from an aligned address, so the mean comes from a copy of our own.
   Points centred = points;
   centred.rowwise() -= centred.colwise().mean().eval();
-  Points turned = product(centred, symmetric_spectrum(cross_product(centred, centred)).vectors);
+  Points turned =
+      product(centred, symmetric_spectrum(transposed_product(centred, centred)).vectors);
   for (auto axis : turned.colwise()) {
     if (axis.maxCoeff() < -axis.minCoeff()) axis = -axis;
   }

@@ -8,7 +8,7 @@ namespace lloe {
 
 Points product(const PointsView& left, const PointsView& right);
 // leftᵀ · right
-Points cross_product(const PointsView& left, const PointsView& right);
+Points transposed_product(const PointsView& left, const PointsView& right);
 
 struct Spectrum {
   Vector values;   // descending

@@ -70,7 +70,7 @@ class Refinement:
         self._lapse, self.blur, self.local_blur = lapse, math.nan, math.nan
         self._scepticism = 0 if lapse > 0 else 10
         self.loss = math.nan
-        self._tether, self._reach = core.Tether(), 0.0
+        self._tether, self._reach = core.ProximalPenalty(), 0.0
 
     def add(self, questions: Array, answers: Array, local: bool = False) -> Array:
         """Keeps the answers, and returns the rows of those that have an order."""
@@ -159,7 +159,9 @@ class Refinement:
         last = nearest_others(self.points, np.arange(size), min(16, size - 1))[:, -1]
         reach = np.linalg.norm(self.points - self.points[last], axis=1)
         self._reach = max(float(np.median(reach)), 1e-4)
-        self._tether = core.Tether(self.points, _TETHER / np.maximum(reach, self._reach / 10) ** 2)
+        self._tether = core.ProximalPenalty(
+            self.points, _TETHER / np.maximum(reach, self._reach / 10) ** 2
+        )
 
     def refit(self, evaluations: int) -> None:
         # Far viewpoints must hold items less firmly than near ones, or what only the near ones

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.objective import LOSSES, Ballot, Objective, Votes
+from .._model.objective import LOSSES, Deduplicated, Objective, Votes
 from .._native import core
 from .._read.studies import as_comparisons
 from .._util import checks
@@ -150,14 +150,14 @@ class _Fit:
                     sources[whole],
                     None if lists is None else numbers[lists],
                 )
-            self._lists, self._ballot = lists, Ballot(rows, sources, len(study))
+            self._lists, self._distinct = lists, Deduplicated(rows, sources, len(study))
             _require_one_group(
                 study,
                 self._items,
-                self._ballot.rows if lists is None else np.where(lists < 0, lists[:, :1], lists),
+                self._distinct.rows if lists is None else np.where(lists < 0, lists[:, :1], lists),
             )
             # By question, so that no vote on a held-out question, nor any row from it, is fitted.
-            self._lots = (scrambled(study._questions, seed) >> np.uint64(40)).astype(
+            self._fold_draws = (scrambled(study._questions, seed) >> np.uint64(40)).astype(
                 np.float32
             ) / 2**24
 
@@ -179,12 +179,12 @@ class _Fit:
 
     def _folds(self, held_out: float) -> list[Fold]:
         """Among the answers that are not held out."""
-        lots = (self._lots - held_out) / (1 - held_out)
-        width = min(1 / _FOLDS, 100_000 / len(lots))
+        draws = (self._fold_draws - held_out) / (1 - held_out)
+        width = min(1 / _FOLDS, 100_000 / len(draws))
         folds: list[Fold] = []
         for k in range(_FOLDS):
-            test = (lots >= k * width) & (lots < (k + 1) * width)
-            fold = Fold(self._ballot.votes((lots >= 0) & ~test), self._ballot.votes(test))
+            test = (draws >= k * width) & (draws < (k + 1) * width)
+            fold = Fold(self._distinct.votes((draws >= 0) & ~test), self._distinct.votes(test))
             if len(fold.train.rows) and len(fold.test.rows):
                 folds.append(fold)
             if sum(fold.test.total for fold in folds) >= _ENOUGH_TO_VALIDATE:
@@ -205,7 +205,7 @@ class _Fit:
         folds = self._folds(held_out) if choosing or searching else []
         if choosing and not folds:
             raise ValueError("there are too few answers to choose n_components; give one")
-        train, size = self._ballot.votes(self._lots >= held_out), len(self._items)
+        train, size = self._distinct.votes(self._fold_draws >= held_out), len(self._items)
         if not folds:
             name = "logistic" if loss == "auto" else loss
             if self._lists is not None:  # a penalty would bend a layout that is held only locally
@@ -235,7 +235,7 @@ class _Fit:
     def _minimize(
         self, answers: Array | None, start: Array | None, dimension: int, tolerance: float
     ) -> tuple[Array, core.SolverSummary, Votes]:
-        votes, size = self._ballot.votes(answers), len(self._items)
+        votes, size = self._distinct.votes(answers), len(self._items)
         if self._lists is None and start is not None:
             self._progress.advance()
             return *self._objective.minimize(votes, start, _EVALUATIONS, tolerance), votes
@@ -258,7 +258,9 @@ class _Fit:
         report, stage = self._report, self._progress.stage
         split = len(self._study) >= _LEAST_TO_SPLIT
         held_out = min(_HELD_OUT, 200_000 / len(self._study)) * split
-        if not self._ballot.weights(self._lots >= held_out).any():  # all are votes on few questions
+        if not self._distinct.weights(
+            self._fold_draws >= held_out
+        ).any():  # all are votes on few questions
             held_out = 0
         with stage("selection"):
             dimension, self._objective, start = self._select(
@@ -267,8 +269,8 @@ class _Fit:
         if init is not None:
             start = rescaled(init, self._objective.loss)
         with stage("check"):
-            test = self._lots < held_out
-            spared = self._ballot.votes(test)
+            test = self._fold_draws < held_out
+            spared = self._distinct.votes(test)
             if len(spared.rows):
                 start = self._minimize(~test, start, dimension, 10 * _TOLERANCE)[0]
                 report.held_out_error, report.n_held_out = spared.error(start), int(test.sum())
@@ -287,7 +289,7 @@ class _Fit:
     def _replicate(self, units: Array) -> Array:
         count = int(units.max()) + 1
         weights = np.bincount(self._stream.integers(count, count), minlength=count)[units]
-        if not len(self._ballot.votes(weights).rows):
+        if not len(self._distinct.votes(weights).rows):
             return np.full(self._points.shape, np.nan)
         points, _, votes = self._minimize(weights, self._points, self._points.shape[1], _TOLERANCE)
         points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan

@@ -67,7 +67,7 @@ def row_keys(rows: Array) -> Array:
     return keys
 
 
-class Ballot:
+class Deduplicated:
     """Answers merged into distinct rows, in an order that does not depend on theirs."""
 
     def __init__(self, rows: Array, sources: Array, n_answers: int) -> None:

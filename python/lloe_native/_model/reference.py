@@ -80,7 +80,7 @@ class Anchors:
 class Judge:
     """What is known of the oracle's answers, and so how items are best placed."""
 
-    adaptive: bool = False  # by a Gaussian belief, not by shells
+    adaptive: bool = False  # by a Gaussian posterior, not by shells
     noise: float = 0.01  # the standard deviation of a relative margin
     local_noise: float = 0.01  # the same among near neighbours
     lapse: float = 0.0  # the share of answers that are simply wrong
@@ -182,8 +182,8 @@ class Placement:
         )
 
     @cached_property
-    def _beliefs(self) -> core.BeliefPlacer:
-        return core.BeliefPlacer(self.members[:_MOST_GUIDES], self._points[:_MOST_GUIDES])
+    def _beliefs(self) -> core.AdaptivePlacer:
+        return core.AdaptivePlacer(self.members[:_MOST_GUIDES], self._points[:_MOST_GUIDES])
 
     def place(self, asker: core.Asker, items: Array, allowance: int) -> Array:
         """Points for the items, with at most `allowance` questions about each."""
@@ -220,7 +220,7 @@ class Placement:
             questions=questions,
             noise=judge.noise,
             local_noise=judge.local_noise,
-            # Even a sound judge gets a little: it lets a belief that has gone astray widen again.
+            # Even a sound judge gets a little, so that a posterior that has gone astray can widen.
             lapse=min(max(judge.lapse, 0.004), 0.4),
             local_share=judge.local_share,
             prior_width=width,

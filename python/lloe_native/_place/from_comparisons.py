@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._ask.held_out import LEAST_HELD_OUT
-from .._model.objective import Ballot, Objective, Votes
+from .._model.objective import Deduplicated, Objective, Votes
 from .._native import core
 from .._util.progress import Progress
 from .._util.random import scrambled
@@ -63,17 +63,17 @@ def from_comparisons(
         start = np.full((len(free), known.shape[1]), np.nan)
         points = start
         if usable.any():
-            ballot = Ballot(rows[usable], study._sources[usable], len(study))
-            points = place_singly(objective, known[old], start, ballot.votes())
+            distinct = Deduplicated(rows[usable], study._sources[usable], len(study))
+            points = place_singly(objective, known[old], start, distinct.votes())
             report.n_comparisons = len(np.unique(study._sources[usable]))
-            _check_singly(study, ballot, objective, known[old], start, report)
+            _check_singly(study, distinct, objective, known[old], start, report)
     report.seconds = progress.seconds
     return points[back], report
 
 
 def _check_singly(
     study: Comparisons,
-    ballot: Ballot,
+    distinct: Deduplicated,
     objective: Objective,
     fixed: Array,
     start: Array,
@@ -81,10 +81,10 @@ def _check_singly(
 ) -> None:
     """Places the items again without a tenth of the questions, and scores those."""
     test = scrambled(study._questions) % np.uint64(10) == 0
-    spared = ballot.votes(test)
+    spared = distinct.votes(test)
     if spared.total < LEAST_HELD_OUT:
         return
-    points = np.concatenate([fixed, place_singly(objective, fixed, start, ballot.votes(~test))])
+    points = np.concatenate([fixed, place_singly(objective, fixed, start, distinct.votes(~test))])
     placed = np.isfinite(points[:, 0])[spared.rows].all(axis=1)
     scored = Votes(spared.rows[placed], spared.weights[placed])
     if scored.total >= LEAST_HELD_OUT:

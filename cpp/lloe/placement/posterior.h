@@ -8,11 +8,11 @@
 namespace lloe {
 
 // A Gaussian over one item's position, updated by matching moments after each answer.
-class Belief {
+class Posterior {
  public:
-  Belief() = default;
+  Posterior() = default;
   // The sizes are a multiple of the row width.
-  Belief(Eigen::ArrayXf mean, FloatRows covariance)
+  Posterior(Eigen::ArrayXf mean, FloatRows covariance)
       : mean_(std::move(mean)),
         gain_(Eigen::ArrayXf::Zero(mean_.size())),
         next_gain_(gain_),
@@ -22,20 +22,21 @@ class Belief {
   [[nodiscard]] const Eigen::ArrayXf& mean() const { return mean_; }
   [[nodiscard]] float trace() const { return trace_; }
 
-  // The answer gives the sign of margin + slope·(position − mean) + noise, positive for "first",
-  // and is simply wrong with probability `lapse`. `caution` adds that share of the belief's own
-  // variance to the noise: it then narrows more slowly, and can travel further.
-  void observe(const Eigen::ArrayXf& slope, float margin, float noise, float lapse, float caution,
-               Answer answer) {
+  // The answer gives the sign of margin + derivative·(position − mean) + noise, positive for
+  // "first", and is simply wrong with probability `lapse`. `inflation` adds that share of the
+  // posterior's own variance to the noise: it then narrows more slowly, and can travel further.
+  void observe(const Eigen::ArrayXf& derivative, float margin, float noise, float lapse,
+               float inflation, Answer answer) {
     Index column = 0;
-    for (; column + 32 <= mean_.size(); column += 32) narrow_and_project<32>(slope.data(), column);
+    for (; column + 32 <= mean_.size(); column += 32)
+      narrow_and_project<32>(derivative.data(), column);
     for (; column < mean_.size(); column += kRowWidth)
-      narrow_and_project<kRowWidth>(slope.data(), column);
+      narrow_and_project<kRowWidth>(derivative.data(), column);
     gain_.swap(next_gain_);
     shrink_ = 0;
-    const float own = (gain_ * slope).sum();
+    const float own = (gain_ * derivative).sum();
     if (!(own > 1e-30F)) return;
-    const float precision = 1 / std::sqrt(own * (1 + caution) + noise);
+    const float precision = 1 / std::sqrt(own * (1 + inflation) + noise);
     float step = -margin * precision;
     shrink_ = 1;
     if (answer != Answer::kEqual) {
@@ -55,7 +56,7 @@ class Belief {
  private:
   // The covariance takes the last answer's update in the same pass that the next one needs.
   template <int Width>
-  void narrow_and_project(const float* slope, Index column) {
+  void narrow_and_project(const float* derivative, Index column) {
     const Index length = mean_.size();
     const float* gain = gain_.data();
     const Lanes<Width> part = shrink_ * load<Width>(gain + column);
@@ -63,7 +64,7 @@ class Belief {
     float* at = covariance_.data() + column;
     for (Index i = 0; i < length; ++i, at += length) {
       const Lanes<Width> row = load<Width>(at) - gain[i] * part;
-      sum += slope[i] * row;
+      sum += derivative[i] * row;
       lanes_at<Width>(at) = row;
     }
     lanes_at<Width>(next_gain_.data() + column) = sum;

@@ -1,4 +1,4 @@
-#include "lloe/placement/belief_placer.h"
+#include "lloe/placement/adaptive_placer.h"
 
 #include <array>
 #include <bit>
@@ -12,27 +12,27 @@ namespace {
 constexpr Index kNeighbourPivots = 96;
 constexpr Index kPivots = Index{kLanes} * kLanes;
 constexpr int kPoolSize = 32;
-// A question is chosen from up to this many, until its squared offset from the belief's mean is
+// A question is chosen from up to this many, until its squared offset from the posterior's mean is
 // below this share of its variance.
 constexpr int kProposals = 4;
 constexpr float kCentred = 0.08F;
-// Of the questions after the opening, those with the item as the viewpoint.
+// Of the questions after the first phase, those with the item as the viewpoint.
 constexpr double kOwnView = 0.4;
-// The opening has this many questions for each dimension, all with the item as the viewpoint: they
-// are linear in its position, so they suit a belief that is still wide.
-constexpr Index kOpening = 3;
+// The first phase has this many questions for each dimension, all with the item as the viewpoint:
+// they are linear in its position, so they suit a posterior that is still wide.
+constexpr Index kFirstPhase = 3;
 
 }  // namespace
 
 // A question about the item. With an anchor, it asks whether the item is nearer to that than
 // `second` is; without, whether `first` is nearer to the item than `second`.
-struct BeliefPlacer::Proposal {
+struct AdaptivePlacer::Proposal {
   Item anchor = -1, first = -1, second = -1;
   float first_square = 0, second_square = 0;
   bool local = false;
 };
 
-struct BeliefPlacer::Walker {
+struct AdaptivePlacer::ItemState {
   // Members and their squared distances from the mean, as of `step`.
   struct Pool {
     std::array<Item, kPoolSize> members{};
@@ -40,7 +40,7 @@ struct BeliefPlacer::Walker {
     Index size = 0, step = 0;
   };
 
-  Belief belief;
+  Posterior posterior;
   Random random{0};
   Item nearest = 0;           // to the mean
   std::array<Pool, 2> pools;  // from everywhere, and local
@@ -49,7 +49,7 @@ struct BeliefPlacer::Walker {
   bool enclosed = false;
 };
 
-BeliefPlacer::BeliefPlacer(Items members, const PointsView& points)
+AdaptivePlacer::AdaptivePlacer(Items members, const PointsView& points)
     : members_(members.begin(), members.end()),
       dimension_(points.cols()),
       points_(padded_rows(points, kRowWidth)),
@@ -61,7 +61,7 @@ BeliefPlacer::BeliefPlacer(Items members, const PointsView& points)
   const Points padded = points_.cast<double>();
   const Points centred = padded.rowwise() - padded.colwise().mean();
   mean_ = padded.colwise().mean().cast<float>();
-  covariance_ = (cross_product(centred, centred) / static_cast<double>(size)).cast<float>();
+  covariance_ = (transposed_product(centred, centred) / static_cast<double>(size)).cast<float>();
 
   const ItemRows nearest = nearest_points(points, points, neighbours_ + 1);
   const Index length = std::min(kPivots, size - 1);
@@ -87,53 +87,52 @@ BeliefPlacer::BeliefPlacer(Items members, const PointsView& points)
   part_squares_ = pivot_squares_(Eigen::placeholders::all, Eigen::seqN(0, kLanes, kLanes));
 }
 
-float BeliefPlacer::square(const Walker& walker, Item member) const {
-  return squared_distance<kRowWidth>(walker.belief.mean().data(), &points_(member, 0),
+float AdaptivePlacer::square(const ItemState& state, Item member) const {
+  return squared_distance<kRowWidth>(state.posterior.mean().data(), &points_(member, 0),
                                      points_.cols());
 }
 
-void BeliefPlacer::find_nearest(Walker& walker) const {
+void AdaptivePlacer::find_nearest(ItemState& state) const {
   float least = std::numeric_limits<float>::infinity();
   for (Index at = 0; at < points_.rows(); at += kLanes) {
-    const Pack squares = packed_.squared_distances(walker.belief.mean().data(), at);
+    const Pack squares = packed_.squared_distances(state.posterior.mean().data(), at);
     if (squares.minCoeff() >= least) continue;
     for (Index lane = 0; lane < std::min<Index>(kLanes, points_.rows() - at); ++lane) {
       if (squares[lane] >= least) continue;
       least = squares[lane];
-      walker.nearest = static_cast<Item>(at + lane);
+      state.nearest = static_cast<Item>(at + lane);
     }
   }
 }
 
-Item BeliefPlacer::neighbour(const Walker& walker, Index place) const {
-  return place == 0 ? walker.nearest : pivots_(walker.nearest, place - 1);
+Item AdaptivePlacer::neighbour(const ItemState& state, Index place) const {
+  return place == 0 ? state.nearest : pivots_(state.nearest, place - 1);
 }
 
 // Local draws favour the nearest, so they find the item's cluster whatever its size.
-Item BeliefPlacer::draw(Walker& walker, bool local) const {
-  if (!local) return walker.random.below(points_.rows());
-  const double share = walker.random.uniform();
-  return neighbour(walker,
-                   static_cast<Index>(share * share * static_cast<double>(neighbours_ + 1)));
+Item AdaptivePlacer::draw(ItemState& state, bool local) const {
+  if (!local) return state.random.below(points_.rows());
+  const double share = state.random.uniform();
+  return neighbour(state, static_cast<Index>(share * share * static_cast<double>(neighbours_ + 1)));
 }
 
-BeliefPlacer::Proposal BeliefPlacer::from_item(Walker& walker, bool local, Index step) const {
-  Walker::Pool& pool = walker.pools[local ? 1 : 0];
+AdaptivePlacer::Proposal AdaptivePlacer::from_item(ItemState& state, bool local, Index step) const {
+  ItemState::Pool& pool = state.pools[local ? 1 : 0];
   // The mean moves a standard deviation in about `dimension_` steps; at first, in far fewer.
-  if (pool.size == 0 || step - pool.step > (step < kOpening * dimension_ ? 0 : dimension_ / 2)) {
+  if (pool.size == 0 || step - pool.step > (step < kFirstPhase * dimension_ ? 0 : dimension_ / 2)) {
     pool.size = std::min<Index>(kPoolSize, local ? neighbours_ + 1 : points_.rows());
     pool.step = step;
     pool.squares = std::numeric_limits<float>::infinity();
-    const Item offset = walker.random.below(points_.rows() - pool.size + 1);
-    const Index stride = 1 + walker.random.below(std::max<Index>(1, neighbours_ / kPoolSize));
+    const Item offset = state.random.below(points_.rows() - pool.size + 1);
+    const Index stride = 1 + state.random.below(std::max<Index>(1, neighbours_ / kPoolSize));
     for (Item k = 0; k < pool.size; ++k) {
-      pool.members[k] = local ? neighbour(walker, k * stride) : offset + k;
-      pool.squares[k] = square(walker, pool.members[k]);
+      pool.members[k] = local ? neighbour(state, k * stride) : offset + k;
+      pool.squares[k] = square(state, pool.members[k]);
     }
     if (local)
-      walker.nearest = pool.members[std::ranges::min_element(pool.squares) - pool.squares.begin()];
+      state.nearest = pool.members[std::ranges::min_element(pool.squares) - pool.squares.begin()];
   }
-  const Item first = walker.random.below(pool.size);
+  const Item first = state.random.below(pool.size);
   // Each gap carries its place in its lowest bits, so that one vector minimum finds the least.
   std::int32_t least = std::numeric_limits<std::int32_t>::max();
   const float* squares = pool.squares.data();
@@ -144,14 +143,14 @@ BeliefPlacer::Proposal BeliefPlacer::from_item(Walker& walker, bool local, Index
   const Index second = std::min<Index>(least % kPoolSize, pool.size - 1);
   return {.first = pool.members[first],
           .second = pool.members[second],
-          .first_square = square(walker, pool.members[first]),
-          .second_square = square(walker, pool.members[second]),
+          .first_square = square(state, pool.members[first]),
+          .second_square = square(state, pool.members[second]),
           .local = local};
 }
 
-BeliefPlacer::Proposal BeliefPlacer::from_anchor(Walker& walker, bool local) const {
-  const Item anchor = draw(walker, local);
-  const float expected = square(walker, anchor) + walker.belief.trace();
+AdaptivePlacer::Proposal AdaptivePlacer::from_anchor(ItemState& state, bool local) const {
+  const Item anchor = draw(state, local);
+  const float expected = square(state, anchor) + state.posterior.trace();
   const float* squares = &pivot_squares_(anchor, 0);
   // Two counts of a pack each: shorter than the chain of loads in a binary search.
   const auto count_below = [&](const float* values) {
@@ -170,86 +169,87 @@ BeliefPlacer::Proposal BeliefPlacer::from_anchor(Walker& walker, bool local) con
           .local = local};
 }
 
-void BeliefPlacer::propose(Walker& walker, Index step, const BeliefOptions& options) const {
-  const Index opening = kOpening * dimension_;
-  const bool settled = step >= opening;
+void AdaptivePlacer::propose(ItemState& state, Index step, const AdaptiveOptions& options) const {
+  const Index first_phase = kFirstPhase * dimension_;
+  const bool settled = step >= first_phase;
   // Between these full searches, each local pool moves `nearest` to its best member.
   if (options.local_share > 0 &&
-      (step == opening || step == 2 * opening + 16 || step == 3 * opening + 64)) {
-    find_nearest(walker);
+      (step == first_phase || step == 2 * first_phase + 16 || step == 3 * first_phase + 64)) {
+    find_nearest(state);
   }
-  const bool local = settled && walker.random.uniform() < options.local_share;
-  const bool own_view = !settled || walker.random.uniform() < kOwnView;
+  const bool local = settled && state.random.uniform() < options.local_share;
+  const bool own_view = !settled || state.random.uniform() < kOwnView;
   const float noise = local ? options.local_noise : options.noise;
-  const float spread = walker.belief.trace() / static_cast<float>(dimension_);
+  const float spread = state.posterior.trace() / static_cast<float>(dimension_);
   float best = std::numeric_limits<float>::infinity();
   for (int attempt = 0; attempt < kProposals && !(best < kCentred); ++attempt) {
     // Anchors offer finer steps, once the pool has no pair near enough to a tie.
-    const Proposal proposal = own_view && (attempt < 2 || !settled) ? from_item(walker, local, step)
-                                                                    : from_anchor(walker, local);
+    const Proposal proposal = own_view && (attempt < 2 || !settled) ? from_item(state, local, step)
+                                                                    : from_anchor(state, local);
     const float sum = proposal.first_square + proposal.second_square + 1e-20F;
     const float gap = proposal.first_square - proposal.second_square;
     const float offset = gap * gap / (2 * sum * (spread + noise * noise * sum / 2));
     if (attempt == 0 || offset < best) {
       best = offset;
-      walker.asked = proposal;
+      state.asked = proposal;
     }
   }
 }
 
-void BeliefPlacer::observe(Walker& walker, Answer answer, Index step, const BeliefOptions& options,
-                           Eigen::ArrayXf& slope) const {
+void AdaptivePlacer::observe(ItemState& state, Answer answer, Index step,
+                             const AdaptiveOptions& options, Eigen::ArrayXf& derivative) const {
   if (answer == Answer::kUnknown) return;
-  const Proposal& asked = walker.asked;
-  Belief& belief = walker.belief;
-  ++walker.answered;
-  walker.enclosed |= asked.anchor < 0 || answer != Answer::kSecond;
+  const Proposal& asked = state.asked;
+  Posterior& posterior = state.posterior;
+  ++state.answered;
+  state.enclosed |= asked.anchor < 0 || answer != Answer::kSecond;
   // In squared distances, whose difference has twice the relative noise.
   const float relative = asked.local ? options.local_noise : options.noise;
   float noise = std::pow(relative * (asked.first_square + asked.second_square), 2.0F);
   const float* towards = &points_(asked.anchor < 0 ? asked.first : asked.anchor, 0);
-  const float* from = asked.anchor < 0 ? &points_(asked.second, 0) : belief.mean().data();
+  const float* from = asked.anchor < 0 ? &points_(asked.second, 0) : posterior.mean().data();
   for (Index j = 0; j < points_.cols(); j += kRowWidth) {
-    lanes_at<kRowWidth>(&slope[j]) = 2 * (load<kRowWidth>(towards + j) - load<kRowWidth>(from + j));
+    lanes_at<kRowWidth>(&derivative[j]) =
+        2 * (load<kRowWidth>(towards + j) - load<kRowWidth>(from + j));
   }
   if (asked.anchor >= 0) {
     // The square of the item's own offset from the mean is not linear; it counts as noise.
-    noise += belief.trace() * belief.trace() * 2 / static_cast<float>(dimension_ + 1);
+    noise += posterior.trace() * posterior.trace() * 2 / static_cast<float>(dimension_ + 1);
   }
-  // Caution grows as the questions go on, so that a long run can undo an early mistake. It does not
-  // depend on their number, so a larger budget repeats a smaller one's questions.
+  // Variance inflation grows as the questions go on, so that a long run can undo an early mistake.
+  // It does not depend on their number, so a larger budget repeats a smaller one's questions.
   const auto dimension = static_cast<float>(dimension_);
   const float later = std::max(static_cast<float>(step) / dimension - 10, 0.0F) / 40;
-  const float caution = std::min(0.06F + 1 / dimension + 3 * options.lapse + later, 1.5F);
-  belief.observe(slope, asked.second_square - asked.first_square, noise, options.lapse, caution,
-                 answer);
+  const float inflation = std::min(0.06F + 1 / dimension + 3 * options.lapse + later, 1.5F);
+  posterior.observe(derivative, asked.second_square - asked.first_square, noise, options.lapse,
+                    inflation, answer);
 }
 
-Points BeliefPlacer::place(Asker& asker, Items items, const BeliefOptions& options) const {
+Points AdaptivePlacer::place(Asker& asker, Items items, const AdaptiveOptions& options) const {
   require_within(members_, asker.oracle().size());
   require_within(items, asker.oracle().size());
   asker.oracle().expect(members_);
   Points placed(std::ssize(items), dimension_);
-  Walker start;
-  start.belief = Belief(mean_, options.prior_width * options.prior_width * covariance_);
+  ItemState start;
+  start.posterior = Posterior(mean_, options.prior_width * options.prior_width * covariance_);
   const Index size = covariance_.size();
   const Index small = std::clamp<Index>(49152 / size, 1, 48);
   const Index large = std::clamp<Index>((Index{1} << 24) / size, 1, 16384);
   asker.for_blocks(placed.rows(), small, large, [&](Index first, Index last) {
     const Index count = last - first;
-    std::vector<Walker> walkers(count, start);
+    std::vector<ItemState> states(count, start);
     std::vector<Question> questions(count);
     std::vector<Answer> answers(count);
-    Eigen::ArrayXf slope = mean_;
+    Eigen::ArrayXf derivative = mean_;
     // Takes in each item's last answer and chooses its next question.
-    const auto advance = [&](Index begin, Index end, Index step, Eigen::ArrayXf& own_slope) {
+    const auto advance = [&](Index begin, Index end, Index step, Eigen::ArrayXf& own_derivative) {
       for (Index i = begin; i < end && step > 0; ++i)
-        observe(walkers[i], answers[i], step, options, own_slope);
+        observe(states[i], answers[i], step, options, own_derivative);
       const Random random(1, step);
       for (Index i = begin; i < end && step < options.questions; ++i) {
-        walkers[i].random = random;
-        propose(walkers[i], step, options);
-        const Proposal& asked = walkers[i].asked;
+        states[i].random = random;
+        propose(states[i], step, options);
+        const Proposal& asked = states[i].asked;
         const Item item = items[first + i];
         questions[i] = asked.anchor < 0
                            ? Question{item, members_[asked.first], members_[asked.second]}
@@ -258,19 +258,19 @@ Points BeliefPlacer::place(Asker& asker, Items items, const BeliefOptions& optio
     };
     for (Index step = 0; step <= options.questions; ++step) {
       if (count <= 256) {
-        advance(0, count, step, slope);
+        advance(0, count, step, derivative);
       } else {
         parallel_blocks(count, 256, [&](Index begin, Index end) {
-          Eigen::ArrayXf own_slope = slope;
-          advance(begin, end, step, own_slope);
+          Eigen::ArrayXf own_derivative = derivative;
+          advance(begin, end, step, own_derivative);
         });
       }
       if (step < options.questions) asker.ask(questions, answers);
     }
     for (Index i = 0; i < count; ++i) {
-      const Walker& walker = walkers[i];
-      placed.row(first + i) = walker.belief.mean().head(dimension_).cast<double>().transpose();
-      if (!walker.enclosed || walker.answered <= std::min(dimension_, options.questions / 2)) {
+      const ItemState& state = states[i];
+      placed.row(first + i) = state.posterior.mean().head(dimension_).cast<double>().transpose();
+      if (!state.enclosed || state.answered <= std::min(dimension_, options.questions / 2)) {
         placed.row(first + i).setConstant(std::numeric_limits<double>::quiet_NaN());
       }
     }

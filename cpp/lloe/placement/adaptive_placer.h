@@ -1,10 +1,10 @@
 #pragma once
 
-#include "lloe/placement/belief.h"
+#include "lloe/placement/posterior.h"
 
 namespace lloe {
 
-struct BeliefOptions {
+struct AdaptiveOptions {
   Index questions = 0;    // for each item
   float noise = 0;        // of a difference of distances, relative to the distances
   float local_noise = 0;  // the same among near neighbours
@@ -13,29 +13,29 @@ struct BeliefOptions {
   float prior_width = 1;  // in standard deviations of the reference
 };
 
-// Places items against a fixed reference by questions that each bisect a Gaussian belief.
+// Places items against a fixed reference by questions that each bisect a Gaussian posterior.
 //
 // Every item draws the same random numbers, so its position depends on its answers alone.
-class BeliefPlacer {
+class AdaptivePlacer {
  public:
-  BeliefPlacer(Items members, const PointsView& points);
+  AdaptivePlacer(Items members, const PointsView& points);
 
   // A row is NaN if the answers were too few to fix the item.
-  Points place(Asker& asker, Items items, const BeliefOptions& options) const;
+  Points place(Asker& asker, Items items, const AdaptiveOptions& options) const;
 
  private:
   struct Proposal;
-  struct Walker;
+  struct ItemState;
 
-  void find_nearest(Walker& walker) const;
-  [[nodiscard]] Item neighbour(const Walker& walker, Index place) const;
-  [[nodiscard]] Item draw(Walker& walker, bool local) const;
-  [[nodiscard]] Proposal from_item(Walker& walker, bool local, Index step) const;
-  [[nodiscard]] Proposal from_anchor(Walker& walker, bool local) const;
-  void propose(Walker& walker, Index step, const BeliefOptions& options) const;
-  void observe(Walker& walker, Answer answer, Index step, const BeliefOptions& options,
-               Eigen::ArrayXf& slope) const;
-  [[nodiscard]] float square(const Walker& walker, Item member) const;
+  void find_nearest(ItemState& state) const;
+  [[nodiscard]] Item neighbour(const ItemState& state, Index place) const;
+  [[nodiscard]] Item draw(ItemState& state, bool local) const;
+  [[nodiscard]] Proposal from_item(ItemState& state, bool local, Index step) const;
+  [[nodiscard]] Proposal from_anchor(ItemState& state, bool local) const;
+  void propose(ItemState& state, Index step, const AdaptiveOptions& options) const;
+  void observe(ItemState& state, Answer answer, Index step, const AdaptiveOptions& options,
+               Eigen::ArrayXf& derivative) const;
+  [[nodiscard]] float square(const ItemState& state, Item member) const;
 
   std::vector<Item> members_;
   Index dimension_;
