@@ -166,3 +166,11 @@ def test_oracles_pickle_after_use():
         assert np.array_equal(
             answers(oracle, rows), answers(pickle.loads(pickle.dumps(oracle)), rows)
         )
+
+
+def test_a_path_has_one_length_whichever_end_was_searched():
+    rng = np.random.default_rng(0)
+    edges = sparse.csr_array((rng.random((120, 120)) < 0.02) * rng.integers(1, 4, (120, 120)) / 10)
+    fresh, used, rows = lloe.GraphOracle(edges), lloe.GraphOracle(edges), questions(120, 20_000)
+    used._native.expect(np.arange(60))
+    assert np.array_equal(answers(fresh, rows), answers(used, rows))

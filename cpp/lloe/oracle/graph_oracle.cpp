@@ -9,18 +9,56 @@ namespace {
 
 constexpr double kUnreached = std::numeric_limits<double>::infinity();
 
+// Edge lengths as whole multiples of a tiny unit. Their sums are exact, so a path has one length
+// whichever end it is measured from.
+using Exact = unsigned __int128;
+
+// Equal edges need only be counted, which a breadth-first search does.
+struct Hops {
+  using Length = std::uint32_t;
+  Hops(const SparseRows& edges, double max_depth)
+      : limit(static_cast<Length>(std::min(max_depth / edges.values[0] * (1 + 1e-12), 0x1p31))) {}
+  [[nodiscard]] Length edge(Index /*entry*/) const { return 1; }
+  [[nodiscard]] double real(Length length) const { return length; }
+  Length limit;
+};
+
+struct Weights {
+  using Length = Exact;
+  Weights(const SparseRows& edges, double max_depth) {
+    double longest = 1e-250;
+    for (const double value : edges.values) {
+      if (value <= max_depth) longest = std::max(longest, value);
+    }
+    // A path has fewer than 2³¹ edges, so its length stays below 2¹²⁷ units.
+    unit = std::ldexp(1.0, std::ilogb(longest) - 94);
+    const auto whole = [&](double value) {
+      return static_cast<Exact>(std::min(value / unit, 0x1p126));
+    };
+    for (const double value : edges.values) lengths.push_back(whole(value));
+    limit = whole(max_depth * (1 + 1e-12));
+  }
+  [[nodiscard]] Length edge(Index entry) const { return lengths[entry]; }
+  [[nodiscard]] double real(Length length) const { return static_cast<double>(length) * unit; }
+  double unit;
+  std::vector<Length> lengths;
+  Length limit;
+};
+
 // Path lengths from one source, found only as far out as they are asked for.
+template <class Measure>
 class PathSearch {
+  using Length = Measure::Length;
+  static constexpr bool kBreadthFirst = std::is_same_v<Measure, Hops>;
+  static constexpr Length kNone = ~Length{0};
+
  public:
-  PathSearch(const SparseRows& edges, double max_depth, bool uniform)
-      : edges_(edges),
-        max_depth_(max_depth),
-        uniform_(uniform),
-        lengths_(edges.rows(), kUnreached) {}
+  PathSearch(const SparseRows& edges, const Measure& measure)
+      : edges_(edges), measure_(measure), lengths_(edges.rows(), kNone) {}
 
   void start(Item source) {
     if (!reached_.empty() && reached_.front() == source) return;
-    for (const Item item : reached_) lengths_[item] = kUnreached;
+    for (const Item item : reached_) lengths_[item] = kNone;
     reached_.assign(1, source);
     lengths_[source] = 0;
     expanded_ = 0;
@@ -29,37 +67,36 @@ class PathSearch {
   }
 
   double length(Item target) {
-    if (uniform_) {  // breadth first: a length is final as soon as it is set
-      while (expanded_ < reached_.size() && lengths_[target] == kUnreached) {
+    if constexpr (kBreadthFirst) {  // a length is final as soon as it is set
+      while (expanded_ < reached_.size() && lengths_[target] == kNone) {
         expand(reached_[expanded_++]);
       }
-      return lengths_[target];
+    } else {
+      while (!heap_.empty() && heap_.top().first < lengths_[target]) {
+        const auto [length, item] = heap_.top();
+        heap_.pop();
+        if (length == lengths_[item]) expand(item);
+      }
     }
-    while (!heap_.empty() && heap_.top().first < lengths_[target]) {
-      const auto [length, item] = heap_.top();
-      heap_.pop();
-      if (length == lengths_[item]) expand(item);
-    }
-    return lengths_[target];
+    return lengths_[target] == kNone ? kUnreached : measure_.real(lengths_[target]);
   }
 
  private:
   void expand(Item item) {
     for (Index e = edges_.offsets[item]; e < edges_.offsets[item + 1]; ++e) {
       const Item next = edges_.columns[e];
-      const double length = lengths_[item] + edges_.values[e];
-      if (length >= lengths_[next] || length > max_depth_) continue;
-      if (lengths_[next] == kUnreached) reached_.push_back(next);
+      const Length length = lengths_[item] + measure_.edge(e);
+      if (length >= lengths_[next] || length > measure_.limit) continue;
+      if (lengths_[next] == kNone) reached_.push_back(next);
       lengths_[next] = length;
-      if (!uniform_) heap_.emplace(length, next);
+      if constexpr (!kBreadthFirst) heap_.emplace(length, next);
     }
   }
 
-  using Entry = std::pair<double, Item>;
+  using Entry = std::pair<Length, Item>;
   const SparseRows& edges_;
-  double max_depth_;
-  bool uniform_;
-  std::vector<double> lengths_;
+  const Measure& measure_;
+  std::vector<Length> lengths_;
   std::vector<Item> reached_;
   size_t expanded_ = 0;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> heap_;
@@ -68,7 +105,7 @@ class PathSearch {
 // All lengths from one source; a byte each where they are small whole numbers.
 class KeptLengths {
  public:
-  KeptLengths(PathSearch& search, Index size) : exact_(size) {
+  KeptLengths(auto& search, Index size) : exact_(size) {
     for (Item i = 0; i < size; ++i) exact_[i] = search.length(i);
     const auto fits = [](double x) { return x == kUnreached || (x < kFar && x == std::floor(x)); };
     if (!std::ranges::all_of(exact_, fits)) return;
@@ -88,14 +125,15 @@ class KeptLengths {
   std::vector<std::uint8_t> bytes_;
 };
 
+template <class Measure>
 class GraphOracle final : public BuiltInOracle {
+  using Search = PathSearch<Measure>;
+
  public:
   GraphOracle(const SparseRows& edges, double max_depth)
       : BuiltInOracle(edges.rows()),
         edges_(edges),
-        max_depth_(max_depth),
-        uniform_(std::ranges::adjacent_find(edges.values, std::not_equal_to()) ==
-                 edges.values.end()),
+        measure_(edges, max_depth),
         kept_(edges.rows()) {}
 
   ~GraphOracle() override {
@@ -106,7 +144,7 @@ class GraphOracle final : public BuiltInOracle {
 
   void expect(Items items) const override {
     parallel_blocks(std::ssize(items), sources_per_task(), [&](Index first, Index last) {
-      std::unique_ptr<PathSearch> search;
+      std::unique_ptr<Search> search;
       for (const Item item : items.subspan(first, last - first)) {
         if (kept_[item] != nullptr) continue;
         auto lengths = std::make_unique<KeptLengths>(search_from(item, search), size());
@@ -119,14 +157,14 @@ class GraphOracle final : public BuiltInOracle {
   }
 
   void look(Item viewpoint, std::span<Sighting> sightings) const override {
-    std::unique_ptr<PathSearch> search;
+    std::unique_ptr<Search> search;
     look_with(viewpoint, sightings, search);
   }
 
   // Questions from one viewpoint share a search when they are adjacent.
   void ask(std::span<const Question> questions, std::span<Answer> answers) const override {
     parallel_blocks(std::ssize(questions), 64 * sources_per_task(), [&](Index first, Index last) {
-      std::unique_ptr<PathSearch> search;
+      std::unique_ptr<Search> search;
       for (Index i = first; i < last; ++i) {
         std::array options{Sighting(questions[i].first), Sighting(questions[i].second)};
         look_with(questions[i].viewpoint, options, search);
@@ -138,15 +176,15 @@ class GraphOracle final : public BuiltInOracle {
  private:
   [[nodiscard]] Index sources_per_task() const { return 1 + (Index{1} << 18) / (size() + 4096); }
 
-  PathSearch& search_from(Item source, std::unique_ptr<PathSearch>& search) const {
+  Search& search_from(Item source, std::unique_ptr<Search>& search) const {
     check_interrupt();
-    if (!search) search = std::make_unique<PathSearch>(edges_, max_depth_, uniform_);
+    if (!search) search = std::make_unique<Search>(edges_, measure_);
     search->start(source);
     return *search;
   }
 
   void look_with(Item viewpoint, std::span<Sighting> sightings,
-                 std::unique_ptr<PathSearch>& search) const {
+                 std::unique_ptr<Search>& search) const {
     const KeptLengths* from = kept_[viewpoint];
     for (Sighting& sighting : sightings) {
       const KeptLengths* to = from == nullptr ? kept_[sighting.item].load() : nullptr;
@@ -163,8 +201,7 @@ class GraphOracle final : public BuiltInOracle {
   }
 
   SparseRows edges_;
-  double max_depth_;
-  bool uniform_;
+  Measure measure_;
   mutable std::vector<std::atomic<const KeptLengths*>> kept_;
 };
 
@@ -175,7 +212,13 @@ std::unique_ptr<Oracle> graph_oracle(const SparseRows& edges, double max_depth) 
   require_within(edges.columns, edges.rows());
   require(std::ranges::all_of(edges.values, [](double length) { return length >= 0; }),
           "edge lengths must not be negative");
-  return std::make_unique<GraphOracle>(edges, max_depth);
+  require(max_depth > 0, "max_depth must be positive");
+  const bool equal =
+      std::ranges::adjacent_find(edges.values, std::not_equal_to()) == edges.values.end();
+  if (equal && !edges.values.empty() && edges.values[0] > 0) {
+    return std::make_unique<GraphOracle<Hops>>(edges, max_depth);
+  }
+  return std::make_unique<GraphOracle<Weights>>(edges, max_depth);
 }
 
 }  // namespace lloe
