@@ -174,3 +174,9 @@ def test_a_path_has_one_length_whichever_end_was_searched():
     fresh, used, rows = lloe.GraphOracle(edges), lloe.GraphOracle(edges), questions(120, 20_000)
     used._native.expect(np.arange(60))
     assert np.array_equal(answers(fresh, rows), answers(used, rows))
+
+
+def test_a_stored_zero_is_an_edge():
+    edges = sparse.csr_array(([1.0, 0, 2, 0, 1], (range(5), range(1, 6))), shape=(6, 6))
+    rows, D = questions(6, 500), shortest_path(edges, directed=False)
+    assert np.array_equal(answers(lloe.GraphOracle(edges), rows), expected(D, rows))

@@ -102,7 +102,7 @@ class GraphOracle(Oracle):
             raise ValueError(
                 f"row {starts[fine.argmin()]} of adjacency holds NaN or a negative length"
             )
-        edges = (lengths > 0) & (lengths < np.inf)
+        edges = ((lengths > 0) | (starts != ends)) & (lengths < np.inf)
         starts, ends, lengths = starts[edges], ends[edges], lengths[edges]
         # Both directions; a search takes the shorter of two parallel edges by itself.
         sources = np.concatenate([starts, ends])
