@@ -180,3 +180,12 @@ def test_a_stored_zero_is_an_edge():
     edges = sparse.csr_array(([1.0, 0, 2, 0, 1], (range(5), range(1, 6))), shape=(6, 6))
     rows, D = questions(6, 500), shortest_path(edges, directed=False)
     assert np.array_equal(answers(lloe.GraphOracle(edges), rows), expected(D, rows))
+
+
+@pytest.mark.parametrize("form", [sparse.csc_array, sparse.csr_array, sparse.coo_array])
+@pytest.mark.parametrize("use", [lloe.GraphOracle, lloe.VectorOracle, lambda X: lloe.embed(X, 2)])
+def test_a_malformed_sparse_matrix_is_refused(form, use):
+    matrix = form(ball(9, 9, 0) ** 2)
+    (matrix.row if form is sparse.coo_array else matrix.indices)[5] = 10**8
+    with pytest.raises(ValueError, match="malformed"):
+        use(matrix)

@@ -12,7 +12,7 @@ import numpy as np
 from ._model.answers import answer_codes
 from ._native import core
 from ._util import checks
-from ._util.arrays import SparseRows, dense_matrix, is_sparse, row_blocks, vectors
+from ._util.arrays import SparseRows, checked_csr, dense_matrix, is_sparse, row_blocks, vectors
 from ._util.types import Array
 
 METRICS = ("euclidean", "cosine", "manhattan")
@@ -195,7 +195,7 @@ def as_oracle(source: Any) -> Oracle:
         raise TypeError("wrap a function as CallbackOracle(compare, n_items)")
     if is_sparse(source):
         square = source.ndim == 2 and source.shape[0] == source.shape[1]
-        rows = source.tocsr() if square else None
+        rows = checked_csr("X", source) if square else None
         if rows is not None and not rows.diagonal().any() and (rows != rows.T).nnz == 0:
             raise _ambiguous("GraphOracle(array) for edge lengths")
     elif _could_be_dissimilarities(source := dense_matrix("X", source)):

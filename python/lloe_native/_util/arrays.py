@@ -28,8 +28,7 @@ class SparseRows:
     @classmethod
     def of(cls, name: str, matrix: Any) -> SparseRows:
         _require_numbers(name, matrix)
-        rows = matrix.tocsr().astype(np.float64)
-        rows.check_format(full_check=True)
+        rows = checked_csr(name, matrix).astype(np.float64, copy=False)
         rows.sum_duplicates()
         if rows.shape[1] >= 2**31:
             raise ValueError(f"{name} has {rows.shape[1]} columns; the limit is {2**31 - 1}")
@@ -66,6 +65,21 @@ class SparseRows:
 
     def native(self) -> core.SparseArrays:
         return core.SparseArrays(self.offsets, self.columns, self.values)
+
+
+def checked_csr(name: str, matrix: Any) -> Any:
+    """A copy in CSR form. SciPy's conversions trust the indices, so those are checked first."""
+    try:
+        own = matrix.copy()
+        if hasattr(own, "indptr"):
+            own.check_format(full_check=True)
+            if (np.diff(own.indptr) < 0).any():
+                raise ValueError("indptr must not decrease")
+        own = own.tocsr()
+        own.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"{name} is a malformed sparse matrix: {error}") from None
+    return own
 
 
 def is_sparse(matrix: object) -> bool:
