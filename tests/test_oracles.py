@@ -33,7 +33,9 @@ def expected(D, rows):
         np.asfortranarray,
         sparse.csr_array,
         sparse.coo_matrix,
+        np.longdouble,
         lambda X: X.astype(">f8"),
+        lambda X: X.astype(">i2"),
         lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     ],
 )
@@ -189,3 +191,8 @@ def test_a_malformed_sparse_matrix_is_refused(form, use):
     (matrix.row if form is sparse.coo_array else matrix.indices)[5] = 10**8
     with pytest.raises(ValueError, match="malformed"):
         use(matrix)
+
+
+def test_another_byte_order_is_read_in_place():
+    X = ball(20, 3, 0).astype(">f4")
+    assert np.shares_memory(lloe.VectorOracle(X).data, X)

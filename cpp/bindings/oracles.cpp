@@ -47,8 +47,10 @@ class PythonOracle final : public Oracle {
 template <class T, class... Others>
 Table table_of(const py::array& array, char kind, const auto&... other_kinds) {
   if (array.dtype().kind() == kind && array.itemsize() == sizeof(T)) {
-    return Table::of<T>(array.data(), array.shape(0), array.shape(1), array.strides(0),
-                        array.strides(1));
+    const bool native = array.dtype().attr("isnative").cast<bool>();
+    return (native ? Table::of<T, false> : Table::of<T, true>)(array.data(), array.shape(0),
+                                                               array.shape(1), array.strides(0),
+                                                               array.strides(1));
   }
   if constexpr (sizeof...(Others) > 0) return table_of<Others...>(array, other_kinds...);
   throw py::type_error("unsupported number type");
@@ -56,9 +58,10 @@ Table table_of(const py::array& array, char kind, const auto&... other_kinds) {
 
 Table table_of(const py::array& array) {
   require(array.ndim() == 2, "expected a two-dimensional array");
-  return table_of<double, float, Eigen::half, std::uint8_t, std::uint16_t, std::uint32_t,
-                  std::uint64_t, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
-                  std::uint8_t>(array, 'f', 'f', 'f', 'u', 'u', 'u', 'u', 'i', 'i', 'i', 'i', 'b');
+  return table_of<double, long double, float, Eigen::half, std::uint8_t, std::uint16_t,
+                  std::uint32_t, std::uint64_t, std::int8_t, std::int16_t, std::int32_t,
+                  std::int64_t, std::uint8_t>(array, 'f', 'f', 'f', 'f', 'u', 'u', 'u', 'u', 'i',
+                                              'i', 'i', 'i', 'b');
 }
 
 // Owns the arrays that a SparseRows borrows.

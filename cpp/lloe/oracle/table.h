@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstring>
 #include <typeinfo>
@@ -11,7 +12,7 @@ namespace lloe {
 // A borrowed two-dimensional array of any number type and layout, so that no input is copied.
 class Table {
  public:
-  template <class T>
+  template <class T, bool Swapped>
   static Table of(const void* data, Index rows, Index columns, Index row_bytes,
                   Index column_bytes) {
     Table table;
@@ -21,11 +22,15 @@ class Table {
     table.row_bytes_ = row_bytes;
     table.column_bytes_ = column_bytes;
     const auto offsets = reinterpret_cast<std::uintptr_t>(data) | static_cast<size_t>(row_bytes);
-    if (column_bytes == sizeof(T) && offsets % alignof(T) == 0) table.plain_type_ = &typeid(T);
+    if (!Swapped && column_bytes == sizeof(T) && offsets % alignof(T) == 0)
+      table.plain_type_ = &typeid(T);
     table.read_ = [](const std::byte* at, Index stride, Index count, double* out) {
       for (Index j = 0; j < count; ++j) {
+        std::array<std::byte, sizeof(T)> bytes;
+        std::memcpy(bytes.data(), at + j * stride, sizeof(T));
+        if constexpr (Swapped) std::ranges::reverse(bytes);
         T value;
-        std::memcpy(static_cast<void*>(&value), at + j * stride, sizeof(T));
+        std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof(T));
         out[j] = static_cast<double>(value);
       }
     };

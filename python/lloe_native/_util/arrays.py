@@ -94,7 +94,7 @@ def _require_numbers(name: str, array: Any) -> None:
 
 
 def dense_matrix(name: str, matrix: Any) -> Array:
-    """A view of the input, unless its number type is one that the core cannot read."""
+    """A view of the input, unless it is masked or holds Python objects."""
     if type(matrix) is not np.ndarray and hasattr(matrix, "filled"):
         matrix = matrix.astype(float).filled(np.nan)
     array = np.asarray(matrix)
@@ -104,7 +104,7 @@ def dense_matrix(name: str, matrix: Any) -> Array:
         except (TypeError, ValueError) as error:
             raise TypeError(f"{name} must hold real numbers: {error}") from None
     _require_numbers(name, array)
-    return array if array.dtype.isnative and array.itemsize <= 8 else array.astype(float)
+    return array
 
 
 def row_blocks(array: Array) -> Iterator[tuple[int, Array]]:
@@ -121,7 +121,7 @@ def _refuse_row(name: str, row: int, zero: bool = False) -> None:
 
 
 def _in_range(values: Array) -> Array:
-    return np.abs(values, dtype=float) <= _LARGEST
+    return np.abs(values.astype(float)) <= _LARGEST
 
 
 def vectors(name: str, matrix: Any, metric: str) -> Array | SparseRows:
