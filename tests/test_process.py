@@ -65,6 +65,8 @@ def test_thread_limits_are_honoured():
         output_of("import os\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n" + count)
         == "1"
     )
+    for binding in ({"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "cores"}):
+        assert output_of(count, **binding) == output_of(count)
     with threadpool_limits(1):
         assert _resources.thread_count(None) == _resources.thread_count(-1) == 1
     assert _resources.thread_count(None) <= len(os.sched_getaffinity(0))

@@ -24,7 +24,7 @@ void (*interrupt_hook)() = nullptr;
 
 int set_thread_count(int count) { return std::exchange(thread_count, std::max(count, 1)); }
 
-int openmp_thread_limit() { return omp_get_max_threads(); }
+int openmp_thread_limit() { return std::min(omp_get_max_threads(), omp_get_num_procs()); }
 
 void set_interrupt_hook(void (*hook)()) { interrupt_hook = hook; }
 

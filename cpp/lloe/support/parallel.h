@@ -10,7 +10,8 @@ namespace lloe {
 // The threads that calls made from this thread may use. Returns the previous count.
 int set_thread_count(int count);
 
-// What OMP_NUM_THREADS and threadpoolctl allow.
+// What the CPU affinity, OMP_NUM_THREADS and threadpoolctl allow. Only OpenMP knows the affinity:
+// under OMP_PROC_BIND it has pinned the calling thread to one core.
 int openmp_thread_limit();
 
 // `hook` runs a few times a second on the calling thread, and throws to cancel the call.

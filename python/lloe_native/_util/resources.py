@@ -58,8 +58,7 @@ def thread_count(n_jobs: int | None) -> int:
         return int(n_jobs)
     if n_jobs == 0:
         raise ValueError("n_jobs must be positive, negative to count from all cores, or None")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    allowed = math.ceil(min(cores or 1, core.openmp_thread_limit(), _cpu_quota()))
+    allowed = math.ceil(min(core.openmp_thread_limit(), _cpu_quota()))
     return max(1, allowed + 1 + int(n_jobs or -1))
 
 
