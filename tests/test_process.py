@@ -103,3 +103,28 @@ def test_a_request_beyond_memory_is_refused_with_its_size():
         lloe.fit([[0, 1, 2 * 10**9]], 100)
     with pytest.raises(MemoryError, match="GB"):
         ball(10**12, 30)
+
+
+@pytest.mark.resources
+@pytest.mark.parametrize(
+    "work", ["placer.place(X)", "result.place(Judge(X).oracle(), range(9000))"]
+)
+def test_a_busy_daemon_thread_does_not_spoil_the_exit(work):
+    code = f"""
+import threading, time
+X = ball(50_000, 3, 0)
+result = lloe.embed(X[:300], 3)
+placer = result.placer(X)
+def serve():
+    while True:
+        {work}
+for _ in range(3):
+    threading.Thread(target=serve, daemon=True).start()
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.5)
+sys.slow = Slow()
+time.sleep(0.3)
+print("done")
+"""
+    assert output_of(code) == "done"

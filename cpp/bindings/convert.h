@@ -5,6 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "bindings/gil.h"
 #include "lloe/oracle/oracle.h"
 
 namespace lloe::bindings {
@@ -32,13 +33,6 @@ Eigen::Map<const RowMatrix<T>> rows_of(const Array<T>& array) {
 template <class T>
 Array<T> array_of(const std::vector<T>& values) {
   return Array<T>(std::ssize(values), values.data());
-}
-
-// Runs work() without the GIL. It may read the arguments' buffers, but no Python object.
-template <class Work>
-auto released(const Work& work) {
-  const py::gil_scoped_release release;
-  return work();
 }
 
 // Several builds of the extension may share a process, so no type is registered globally.

@@ -16,7 +16,11 @@ class PythonOracle final : public Oracle {
   }
 
   void ask(std::span<const Question> questions, std::span<Answer> answers) const override {
-    const py::gil_scoped_acquire acquire;
+    with_gil([&] { ask_in_batches(questions, answers); });
+  }
+
+ private:
+  void ask_in_batches(std::span<const Question> questions, std::span<Answer> answers) const {
     const Index total = std::ssize(questions);
     const Index batches = ceil_div(total, batch_);
     for (Index k = 0; k < batches; ++k) {
@@ -31,7 +35,11 @@ class PythonOracle final : public Oracle {
         to[1][i] = questions[first + i].first;
         to[2][i] = questions[first + i].second;
       }
-      const Array<std::int8_t> reply = answer_(columns[0], columns[1], columns[2]);
+      const py::tuple arguments = py::make_tuple(columns[0], columns[1], columns[2]);
+      PyObject* result =
+          parked_at_exit([&] { return PyObject_CallObject(answer_.ptr(), arguments.ptr()); });
+      if (result == nullptr) throw py::error_already_set();
+      const Array<std::int8_t> reply = py::reinterpret_steal<py::object>(result);
       require(reply.size() == count, "each question needs one answer");
       std::ranges::transform(span_of(reply), answers.begin() + first, [](std::int8_t code) {
         return static_cast<Answer>(std::clamp<std::int8_t>(code, -1, 2));
@@ -39,7 +47,6 @@ class PythonOracle final : public Oracle {
     }
   }
 
- private:
   py::function answer_;
   Index batch_;
 };

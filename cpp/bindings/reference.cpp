@@ -74,7 +74,10 @@ void bind_reference(py::module_& module) {
   module.def("rank_nearest", [](Asker& asker, const ItemArray& viewpoints, Index count) {
     return released([&, items = span_of(viewpoints)] { return rank_nearest(asker, items, count); });
   });
-  module.def("spectral_start", &spectral_start, py::call_guard<py::gil_scoped_release>());
+  module.def("spectral_start",
+             [](const Rankings& by_landmark, const Rankings& by_item, Index dimension) {
+               return released([&] { return spectral_start(by_landmark, by_item, dimension); });
+             });
   module.def(
       "descend_lsoe",
       [](const Rankings& by_landmark, const Rankings& by_item, const Array<double>& start,

@@ -7,8 +7,9 @@ namespace lloe::bindings {
 
 void bind_support(py::module_& module) {
   set_interrupt_hook([] {
-    const py::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    with_gil([] {
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    });
   });
   module.def("set_thread_count", &set_thread_count);
   module.def("openmp_thread_limit", &openmp_thread_limit);
