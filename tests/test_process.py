@@ -128,3 +128,12 @@ time.sleep(0.3)
 print("done")
 """
     assert output_of(code) == "done"
+
+
+def test_a_progress_bar_leaves_the_start_method_open():
+    code = """
+import multiprocessing
+lloe.embed(ball(200, 2, 0), 2, progress=True)
+print(multiprocessing.get_start_method(allow_none=True))
+"""
+    assert output_of(code) == "None"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,4 +42,6 @@ class Progress:
             if time.perf_counter() >= self._from:
                 from tqdm import tqdm
 
-                self._bar = tqdm(**self._stage, leave=False)
+                # tqdm's own lock would fix the start method of multiprocessing.
+                bar = type("Bar", (tqdm,), {"_lock": threading.RLock(), "monitor_interval": 0})
+                self._bar = bar(**self._stage, leave=False)
