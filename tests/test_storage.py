@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import time
 from pathlib import Path
@@ -176,3 +177,11 @@ while True:
         "model",
         "points.npy",
     }
+
+
+def test_a_long_name_is_written_and_its_folder_synced(embedded, tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    path = tmp_path / ("点" * 80 + ".lloe")
+    assert np.array_equal(reloaded(embedded[1], path).points, embedded[1].points)
+    assert synced == [path.stat().st_ino, tmp_path.stat().st_ino]

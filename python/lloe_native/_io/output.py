@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -19,12 +19,12 @@ from .._util.types import Array, PathLike
 def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
     """A file that replaces `path` in one step at the end, or not at all."""
     target = os.path.realpath(path)
-    folder, name = os.path.split(target)
+    folder = os.path.dirname(target)
     if not os.path.isdir(folder):
         raise FileNotFoundError(f"cannot write {os.fspath(path)}: its folder does not exist")
     if os.path.exists(target) and not os.path.isfile(target):
         raise ValueError(f"cannot write {os.fspath(path)}: it is not an ordinary file")
-    partial = os.path.join(folder, f".{name[:100]}.{os.urandom(4).hex()}.partial")
+    partial = os.path.join(folder, f".lloe-{os.urandom(8).hex()}.partial")
     try:
         with open(partial, "xb+") as file:
             with suppress(FileNotFoundError):  # a private file stays private
@@ -33,6 +33,10 @@ def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, target)
+        # The new name is on disk only once the folder is. Some folders cannot be read or synced.
+        with suppress(OSError), ExitStack() as stack:
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            os.fsync(descriptor)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(partial)
