@@ -185,3 +185,10 @@ def test_a_long_name_is_written_and_its_folder_synced(embedded, tmp_path, monkey
     path = tmp_path / ("点" * 80 + ".lloe")
     assert np.array_equal(reloaded(embedded[1], path).points, embedded[1].points)
     assert synced == [path.stat().st_ino, tmp_path.stat().st_ino]
+
+
+def test_a_flipped_bit_in_a_shape_is_found(tmp_path):
+    lloe.Embedding(ball(7000, 3, 0), lloe.Report()).save(path := tmp_path / "model")
+    path.write_bytes(path.read_bytes().replace(b"(7000, 3)", b"(6000, 3)"))
+    with pytest.raises(ValueError, match="damaged"):
+        lloe.load(path)

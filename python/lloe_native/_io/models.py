@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.lib.format import read_array
 
 from .._util.resources import require_memory
 from .._util.types import Array, PathLike
@@ -58,19 +59,17 @@ class Stored:
         return cuts
 
 
-def _member(archive: zipfile.ZipFile, name: str) -> Array:
-    with archive.open(name) as member:
-        return np.asarray(np.lib.format.read_array(member, allow_pickle=False))
-
-
 def read_model(path: PathLike, build: Callable[[Stored], Model]) -> Model:
     """What `build` makes of the file. Any failure on the way is reported as damage."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 require_memory(sum(entry.file_size for entry in archive.infolist()), "the model")
+                # Reading an array need not reach its member's end, where the checksum is tested.
+                require(archive.testzip() is None, "a checksum does not match")
                 arrays = {
-                    name.removesuffix(".npy"): _member(archive, name) for name in archive.namelist()
+                    name.removesuffix(".npy"): read_array(archive.open(name), allow_pickle=False)
+                    for name in archive.namelist()
                 }
             header = json.loads(arrays["header"].tobytes())
             require(header["format"] == _FORMAT, "its header is of another format")
