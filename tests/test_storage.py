@@ -149,6 +149,10 @@ def test_out_takes_a_path_or_an_array(embedded, tmp_path):
         lloe.embed(mapped, 4, out=tmp_path / "X.npy")
     with pytest.raises(ValueError, match="share memory"):
         lloe.embed(array, 4, out=array)
+    for mode in "rc":
+        source, twin = (np.load(tmp_path / "X.npy", mmap_mode=one) for one in (mode, "r+"))
+        with pytest.raises(ValueError, match="share memory or a file"):
+            lloe.embed(source, 4, out=twin)
 
 
 def test_a_failure_leaves_an_older_output_and_nothing_else(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from .._util.arrays import MappedView
+from .._util.arrays import MappedView, overlap
 from .._util.resources import require_memory
 from .._util.types import Array, PathLike
 
@@ -96,8 +96,8 @@ def output_points(out: Any, shape: tuple[int, int], source: object) -> Iterator[
             )
         if out.itemsize > 8 or not out.dtype.isnative:
             raise ValueError(f"out must be float16, float32 or float64, not {out.dtype}")
-        if isinstance(source, np.ndarray) and np.may_share_memory(out, source):
-            raise ValueError("out must not share memory with the oracle's data")
+        if isinstance(source, np.ndarray) and overlap(out, source):
+            raise ValueError("out must not share memory or a file with the oracle's data")
         yield out
     else:
         mapped = MappedView.of(source)

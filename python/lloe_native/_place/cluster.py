@@ -45,7 +45,7 @@ class _Job:
     @classmethod
     def of(cls, oracle: Any, reference: Reference) -> _Job:
         mapped = MappedView.of(getattr(oracle, "data", None))
-        if mapped is not None:
+        if mapped is not None and not mapped.private:
             oracle = copy.copy(oracle)
             del oracle.data
             return cls(reference, oracle, mapped)

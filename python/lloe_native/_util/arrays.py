@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import mmap
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -158,6 +160,7 @@ class MappedView:
     dtype: str
     shape: tuple[int, ...]
     strides: tuple[int, ...]
+    private: bool  # a copy on write, which may differ from the file
 
     @classmethod
     def of(cls, array: object) -> MappedView | None:
@@ -166,11 +169,28 @@ class MappedView:
             root = root.base
         if not (isinstance(array, np.ndarray) and isinstance(root, np.memmap)):
             return None
-        if root.filename is None or root.mode == "c":  # a private copy may differ from the file
+        if root.filename is None:
             return None
         offset = root.offset + array.ctypes.data - root.ctypes.data
-        return cls(str(root.filename), offset, array.dtype.str, array.shape, array.strides)
+        return cls(
+            str(root.filename),
+            offset,
+            array.dtype.str,
+            array.shape,
+            array.strides,
+            root.mode == "c",
+        )
 
-    def open(self) -> Array:
-        file = np.memmap(self.path, mode="r")
+    def open(self, file: Array | None = None) -> Array:
+        file = np.memmap(self.path, mode="r") if file is None else file
         return np.ndarray(self.shape, self.dtype, file, self.offset, self.strides)
+
+
+def overlap(first: Array, second: Array) -> bool:
+    """Whether the arrays may share memory, or bytes of a file that each of them maps."""
+    one, other = MappedView.of(first), MappedView.of(second)
+    with suppress(OSError):  # a mapped file may have been deleted
+        if one and other and not one.private and os.path.samefile(one.path, other.path):
+            file = np.memmap(one.path, mode="r")
+            first, second = one.open(file), other.open(file)
+    return bool(np.may_share_memory(first, second))
