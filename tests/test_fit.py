@@ -267,3 +267,16 @@ def test_the_landmark_design_places_each_item_by_itself():
 def test_bad_input_is_named(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_a_masked_value_is_no_answer():
+    rows, mask = ROWS[:4], [False, True, False, True]
+    for study in (
+        Comparisons.from_triplets(rows, np.ma.array([True, True, False, False], mask=mask)),
+        Comparisons.from_triplets(rows, np.ma.array([1, 1, -1, -1], mask=mask)),
+        Comparisons.from_triplets(rows, np.ma.array([[1, 0]] * 4, mask=np.c_[mask, mask])),
+        Comparisons.from_odd_one_out(rows, np.ma.array([0, 9, 2, 1], mask=mask)),
+        Comparisons.from_dissimilarities(np.ma.array([1, 2, 3, 4], mask=mask), rows[:, 1:]),
+        Comparisons.from_rankings(np.ma.array(rows, mask=np.outer(mask, [0, 0, 1]))),
+    ):
+        assert (len(study), study.n_unanswered) == (2, 2)

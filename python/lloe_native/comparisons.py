@@ -11,7 +11,7 @@ import numpy as np
 from ._model import kinds
 from ._native import core
 from ._util import checks
-from ._util.arrays import dense_matrix
+from ._util.arrays import dense_matrix, unmasked
 from ._util.types import Array
 
 Labels = Sequence[Any] | None
@@ -128,7 +128,7 @@ class Comparisons:
             pairs = np.argwhere(new & ~np.isnan(matrix))
             dissimilarities = matrix[tuple(pairs.T)]
         table = kinds.item_table("pairs", pairs, None, 2, 2)
-        values = np.asarray(dissimilarities, float) * (-1 if similarity else 1)
+        values = unmasked(dissimilarities).astype(float) * (-1 if similarity else 1)
         if values.shape != (len(table),):
             raise ValueError(
                 f"each of the {len(table)} pairs needs one value, not shape {values.shape}"
@@ -288,7 +288,7 @@ def _voted(
 
 def _chosen(kind: str, items: Any, chosen: Any, **known: Any) -> Comparisons:
     table = kinds.item_table("items", items, None, 3, None)
-    positions = np.zeros(len(table)) if chosen is None else np.asarray(chosen, float)
+    positions = np.zeros(len(table)) if chosen is None else unmasked(chosen).astype(float)
     answered, width = ~np.isnan(positions), table.shape[1]
     if positions.shape != (len(table),) or not np.isin(positions[answered], range(width)).all():
         raise ValueError(f"chosen needs a position from 0 to {width - 1}, or NaN, for each row")

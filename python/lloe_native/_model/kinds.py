@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._util.arrays import unmasked
 from .._util.checks import item_numbers
 from .._util.random import Stream, scrambled
 from .._util.resources import require_memory
@@ -149,7 +150,8 @@ def item_table(name: str, rows: Any, n_items: int | None, least: int, most: int 
     if ragged:
         width = max(map(len, rows), default=least)
         rows = [[*row, *[-1] * (width - len(row))] for row in rows]
-    table = np.asarray(rows)
+    # A masked item ends its row where rows may be ragged, and is refused elsewhere.
+    table = np.asarray(rows.astype(float).filled(-1) if hasattr(rows, "filled") else rows)
     if table.ndim != 2 or not least <= table.shape[1] <= (most or table.shape[1]):
         wanted = least if least == most else f"at least {least}"
         raise ValueError(f"{name} must have {wanted} columns, but has shape {table.shape}")
@@ -163,7 +165,7 @@ def item_table(name: str, rows: Any, n_items: int | None, least: int, most: int 
 
 def votes(responses: Any, count: int) -> Array:
     """For each row, its votes (for, against)."""
-    given = np.asarray(responses)
+    given = unmasked(responses)
     if given.dtype == object and given.ndim == 1:
         signs = [2 * int(one) - 1 if isinstance(one, bool | np.bool_) else one for one in given]
         given = np.array([np.nan if one is None else one for one in signs], float)

@@ -95,11 +95,16 @@ def _require_numbers(name: str, array: Any) -> None:
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
 
 
+def unmasked(values: Any) -> Array:
+    """As an array, with NaN for masked entries. Booleans then become objects, to stay booleans."""
+    if not (hasattr(values, "filled") and values.mask.any()):
+        return np.asarray(values)
+    return np.asarray(values.astype(object if values.dtype.kind in "bO" else float).filled(np.nan))
+
+
 def dense_matrix(name: str, matrix: Any) -> Array:
     """A view of the input, unless it is masked or holds Python objects."""
-    if type(matrix) is not np.ndarray and hasattr(matrix, "filled"):
-        matrix = matrix.astype(float).filled(np.nan)
-    array = np.asarray(matrix)
+    array = unmasked(matrix)
     if array.dtype == object:
         try:
             array = array.astype(float)
