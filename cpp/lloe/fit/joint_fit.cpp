@@ -74,7 +74,9 @@ SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
                          proximal.centres.cols() == points.cols()),
           "each point needs a centre and a strength");
   ComparisonLoss objective(list, points.rows(), points.cols(), loss);
-  const Vector sizes = step_sizes(list, loss, points);
+  Vector sizes = step_sizes(list, loss, points);
+  const Vector strengths = proximal.strengths.array().isInf().select(0.0, proximal.strengths);
+  if (penalised) sizes = proximal.strengths.array().isInf().select(0.0, sizes);
   const Points origin = points;
   const auto move = [&](const Vector& step) {
     points = origin + sizes.asDiagonal() *
@@ -87,8 +89,8 @@ SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
         move(step);
         double value = objective(points, gradient);
         if (penalised) {
-          value += proximal.strengths.dot((points - proximal.centres).rowwise().squaredNorm());
-          gradient += 2 * proximal.strengths.asDiagonal() * (points - proximal.centres);
+          value += strengths.dot((points - proximal.centres).rowwise().squaredNorm());
+          gradient += 2 * strengths.asDiagonal() * (points - proximal.centres);
         }
         Eigen::Map<Points>(derivative.data(), origin.rows(), origin.cols()) =
             sizes.asDiagonal() * gradient;

@@ -5,7 +5,8 @@
 
 namespace lloe {
 
-// Adds strengths[i] · |point i − centre i|² to a loss; nothing if it is empty.
+// Adds strengths[i] · |point i − centre i|² to a loss; nothing if it is empty. An infinite
+// strength keeps the point where it starts.
 struct ProximalPenalty {
   Points centres;
   Vector strengths;
