@@ -2,6 +2,7 @@
 #include "lloe/support/lbfgs.h"
 #include "lloe/support/linalg.h"
 #include "lloe/support/neighbors.h"
+#include "lloe/support/placeable.h"
 
 namespace lloe::bindings {
 
@@ -31,6 +32,7 @@ void bind_support(py::module_& module) {
         return summary.stop == Stop::kStalled ? "no further descent" : "evaluation limit";
       });
 
+  module.def("can_place", py::vectorize(can_place));
   module.def("principal_frame", [](const Array<double>& points) {
     return released([view = rows_of(points)] { return principal_frame(view); });
   });

@@ -5,6 +5,7 @@
 
 #include "lloe/support/linalg.h"
 #include "lloe/support/neighbors.h"
+#include "lloe/support/placeable.h"
 
 namespace lloe {
 namespace {
@@ -270,7 +271,7 @@ Points AdaptivePlacer::place(Asker& asker, Items items, const AdaptiveOptions& o
     for (Index i = 0; i < count; ++i) {
       const ItemState& state = states[i];
       placed.row(first + i) = state.posterior.mean().head(dimension_).cast<double>().transpose();
-      if (!state.enclosed || state.answered <= std::min(dimension_, options.questions / 2)) {
+      if (!can_place(state.answered, state.enclosed, dimension_, options.questions)) {
         placed.row(first + i).setConstant(std::numeric_limits<double>::quiet_NaN());
       }
     }

@@ -3,6 +3,7 @@
 #include "lloe/support/curvature.h"
 #include "lloe/support/linalg.h"
 #include "lloe/support/neighbors.h"
+#include "lloe/support/placeable.h"
 
 namespace lloe {
 namespace {
@@ -107,7 +108,7 @@ bool ShellSolver::fill_shells(std::span<const Place> places, Shells& shells) con
     shells.wall[a] = bounds ? firmest - shells.weight[a] : 0;
   }
   for (Index a = used; a < shells.count; ++a) shells.weight[a] = shells.wall[a] = 0;
-  return enclosed && bounded >= std::min(dimension_ + 1, usual_);
+  return can_place(bounded, enclosed, dimension_, 2 * usual_);
 }
 
 const ShellSolver::Cell& ShellSolver::nearest_cell(const Shells& shells) const {
