@@ -1,10 +1,14 @@
+import os
+import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import lloe_native as lloe
 import numpy as np
 import pytest
-from helpers import Judge, ball, error, gaps, python
+from helpers import Judge, ball, error, gaps, output_of, python
 
 X = ball(200, 3, 0)
 
@@ -46,10 +50,10 @@ def test_a_failure_loses_no_answer(path, after):
     )
 
 
-def test_a_kill_loses_no_answer(path):
+def killed_after(count, path):
     code = """
 import os
-X, count = ball(200, 3, 0), iter(range(2500))
+X, count = ball(200, 3, 0), iter(range(int(sys.argv[2])))
 def compare(a, b, c):
     if next(count, None) is None:
         os.kill(os.getpid(), 9)
@@ -57,8 +61,12 @@ def compare(a, b, c):
 oracle = lloe.CallbackOracle(compare, 200, batched=False)
 lloe.embed(oracle, 3, journal=sys.argv[1], max_comparisons=8000)
 """
-    with python(code, path) as process:
+    with python(code, path, count) as process:
         assert process.wait(60) == -9
+
+
+def test_a_kill_loses_no_answer(path):
+    killed_after(2500, path)
     assert len(lloe.read_comparisons(path)) == 2500
     judge = Judge(X)
     assert (
@@ -170,3 +178,62 @@ def test_place_takes_a_journal(path, embedded):
     assert np.array_equal(small.points, again.points)
     assert large.report.n_comparisons == judges[0].count + judges[2].count <= 8000
     assert error(truth[new], large) < error(truth[new], small) / 2
+
+
+@pytest.mark.resources
+def test_an_interrupted_journal_is_read_in_a_read_only_folder():
+    code = """
+import os
+read = lloe.read_comparisons
+if os.getuid() == 0:  # permissions do not bind root
+    os.setuid(65534)
+print(len(read(sys.argv[1])))
+"""
+    with tempfile.TemporaryDirectory() as folder:
+        killed_after(700, path := Path(folder, "answers.db"))
+        Path(f"{path}-shm").unlink()
+        os.chmod(folder, 0o555)
+        assert output_of(code, path) == "700"
+
+
+def test_a_journal_can_be_read_during_a_run_and_stays_locked(path):
+    judge, seen = Judge(X), []
+    outside = """
+print(len(lloe.read_comparisons(sys.argv[1])))
+try:
+    lloe.embed(Judge(ball(200, 3, 0)).oracle(), 3, journal=sys.argv[1])
+except RuntimeError as error:
+    print(error)
+"""
+
+    def compare(a, b, c):
+        if judge.count > 3000 and not seen:
+            shutil.copy(path, path.with_name("backup"))
+            seen.extend([judge.count, len(lloe.read_comparisons(path)), output_of(outside, path)])
+        return judge(a, b, c)
+
+    lloe.embed(lloe.CallbackOracle(compare, 200), 3, journal=path, max_comparisons=8000)
+    assert seen[0] == seen[1] == int(seen[2].split()[0])
+    assert "in use" in seen[2]
+    assert len(lloe.read_comparisons(path)) == judge.count
+    assert sorted(file.name for file in path.parent.iterdir()) == ["answers.db", "backup"]
+
+
+@pytest.mark.parametrize("page", [None, 1, 2, 10, 31])
+def test_what_is_intact_of_a_damaged_journal_is_recovered(path, page):
+    first, second = Judge(X), Judge(X)
+    options = {"journal": path, "max_comparisons": 12_000, "random_state": 0}
+    lloe.embed(first.oracle(), 3, **options)
+    data = path.read_bytes()
+    if page is None:
+        data = data[:-4096]
+    else:
+        data = data[: 4096 * page] + bytes(4096) + data[4096 * (page + 1) :]
+    path.write_bytes(data)
+    with pytest.warns(UserWarning, match="damaged"):
+        assert len(lloe.read_comparisons(path)) >= first.count - 250
+    with pytest.warns(UserWarning, match="damaged"):
+        assert error(X, lloe.embed(second.oracle(), 3, **options)) < 0.005
+    assert second.count <= 12_000 - first.count + 250
+    assert Path(f"{path}.damaged").read_bytes() == data
+    assert len(lloe.read_comparisons(path)) >= first.count - 250

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._io.journal import is_journal, read_journal
 from .._io.tables import Column, Table, heading, read_table
 from .._util import checks
 from .._util.types import Array
@@ -72,13 +72,10 @@ def read_comparisons(
     participant: the column that says who answered; common names are found by themselves.
     where: keeps the rows whose cells have these values, such as {"sampleSet": "train"}.
     """
-    if not hasattr(path, "columns"):
-        with open(os.fspath(path), "rb") as file:
-            is_journal = file.read(16) == b"SQLite format 3\0"
-        if is_journal:
-            if columns or participant or where or kind not in (None, "triplet"):
-                raise ValueError("a journal holds triplets, and has no columns to choose from")
-            return _from_journal(path)
+    if not hasattr(path, "columns") and is_journal(path):
+        if columns or participant or where or kind not in (None, "triplet"):
+            raise ValueError("a journal holds triplets, and has no columns to choose from")
+        return _from_journal(path)
     if kind is not None:
         kind = checks.one_of(
             "kind", heading(kind).removesuffix("s").replace("neighbor", "neighbors"), KINDS
@@ -101,9 +98,10 @@ def read_comparisons(
 
 
 def _from_journal(path: Any) -> Comparisons:
-    from .._ask.journal import read_journal
-
-    rows, n_items, labels = read_journal(path)
+    contents = read_journal(path)
+    rows, labels = contents.rows, contents.facts.get("labels")
+    sizes = contents.facts.get("catalogues") or [rows[:, :3].max(initial=-1) + 1]
+    n_items = max(map(int, sizes))
     signs = np.where(np.abs(rows[:, 3]) == 1, -rows[:, 3], np.nan)
     labels = labels if labels and len(labels) == n_items else None
     return Comparisons.from_triplets(rows[:, :3], signs, n_items=n_items, labels=labels)
