@@ -84,13 +84,12 @@ def test_thread_limits_are_honoured():
         ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, np.inf),
     ],
 )
-def test_container_quotas_are_read(tmp_path, monkeypatch, membership, files, quota):
-    for name, text in (files | {"membership": membership}).items():
+def test_container_quotas_are_read(tmp_path, membership, files, quota):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(_resources, "_CGROUPS", str(tmp_path))
-    monkeypatch.setattr(_resources, "_MEMBERSHIP", str(tmp_path / "membership"))
-    assert _resources._cpu_quota.__wrapped__() == quota
+    assert _resources.cpu_quota(str(tmp_path)) == quota
 
 
 def test_a_request_beyond_memory_is_refused_with_its_size():

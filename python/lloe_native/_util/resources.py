@@ -12,20 +12,17 @@ from functools import cache
 from .._native import core
 from .checks import whole_number
 
-_CGROUPS = "/sys/fs/cgroup"
-_MEMBERSHIP = "/proc/self/cgroup"
 
-
-def _cgroup_values(controller: str, *names: str) -> Iterator[list[int]]:
+def _cgroup_values(root: str, controller: str, *names: str) -> Iterator[list[int]]:
     """The numbers in the named files, for this process's control group and each one above it."""
-    with suppress(OSError), open(_MEMBERSHIP) as membership:
+    with suppress(OSError), open(os.path.join(root, "proc/self/cgroup")) as membership:
         for line in membership:
             _, controllers, path = line.rstrip("\n").split(":", 2)
             if controller not in controllers.split(","):
                 continue
             parts = path.rstrip("/").split("/")
             for depth in range(len(parts)):
-                folder = os.path.join(_CGROUPS, controller, *parts[: depth + 1])
+                folder = os.path.join(root, "sys/fs/cgroup", controller, *parts[: depth + 1])
                 # A missing file, or the word "max", means no limit.
                 with suppress(OSError, ValueError):
                     yield [int(word) for name in names for word in _words(folder, name)]
@@ -37,17 +34,21 @@ def _words(folder: str, name: str) -> list[str]:
 
 
 @cache
-def _cpu_quota() -> float:
+def cpu_quota(root: str = "/") -> float:
+    """The cores that the container allows, by the /proc and /sys under `root`."""
     quotas = [
-        *_cgroup_values("", "cpu.max"),
-        *_cgroup_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),
+        *_cgroup_values(root, "", "cpu.max"),
+        *_cgroup_values(root, "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us"),
     ]
     return min((quota / period for quota, period in quotas if quota > 0), default=math.inf)
 
 
 @cache
 def _memory_limit() -> int:
-    limits = [*_cgroup_values("", "memory.max"), *_cgroup_values("memory", "memory.limit_in_bytes")]
+    limits = [
+        *_cgroup_values("/", "", "memory.max"),
+        *_cgroup_values("/", "memory", "memory.limit_in_bytes"),
+    ]
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([physical, *(limit for (limit,) in limits)])
 
@@ -58,7 +59,7 @@ def thread_count(n_jobs: int | None) -> int:
         return int(n_jobs)
     if n_jobs == 0:
         raise ValueError("n_jobs must be positive, negative to count from all cores, or None")
-    allowed = math.ceil(min(core.openmp_thread_limit(), _cpu_quota()))
+    allowed = math.ceil(min(core.openmp_thread_limit(), cpu_quota()))
     return max(1, allowed + 1 + int(n_jobs or -1))
 
 
