@@ -52,6 +52,20 @@ std::pair<Item, Item> draw_pair(const Pool& pool, double width, Random& random) 
   return {pool[first].point, pool[second].point};
 }
 
+// Of two pairs, that with the wider angle at the viewpoint, whose position it then says more about.
+std::pair<Item, Item> informative_pair(const PointsView& points, Item viewpoint, const Pool& pool,
+                                       double width, Random& random) {
+  const auto opening = [&](std::pair<Item, Item> pair) {
+    const auto first = points.row(pair.first) - points.row(viewpoint);
+    const auto second = points.row(pair.second) - points.row(viewpoint);
+    return -first.dot(second) / (first.squaredNorm() + second.squaredNorm() + 1e-300);
+  };
+  const auto one = draw_pair(pool, width, random);
+  if (std::isinf(width)) return one;
+  const auto other = draw_pair(pool, width, random);
+  return opening(other) > opening(one) ? other : one;
+}
+
 void fill_pool(const PointsView& points, Item viewpoint, const ItemRowsView& neighbours, Index size,
                Random& random, Pool& pool) {
   pool.clear();
@@ -98,7 +112,7 @@ ItemRows near_tie_questions(const PointsView& points, Items members, Items quota
       sort_pool(pool, spare);
       double width = options.width;
       for (Index tries = 4 * wanted + 8; pool.size() >= 2 && wanted > 0 && tries > 0; --tries) {
-        const auto [b, c] = draw_pair(pool, width, random);
+        const auto [b, c] = informative_pair(points, viewpoint, pool, width, random);
         const Question question{viewpoint, b, c};
         if (b == c || asked.contains(named(question)) || !fresh.insert(question)) {
           width *= 1.1;  // the nearest ties are used up
