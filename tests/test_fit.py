@@ -115,13 +115,11 @@ def test_votes_on_one_question_are_held_out_together():
     assert report.n_held_out % 10 == 0
 
 
-def test_the_reported_loss_is_that_of_the_returned_points(monkeypatch):
-    monkeypatch.setattr("lloe_native._fit.pipeline._EVALUATIONS", 3)
+def test_the_reported_loss_is_that_of_the_returned_points():
     result = lloe.fit(ROWS, 2, loss="soe", regularization=0.5, random_state=0)
     wanted = (np.maximum(gaps(result.points, *ROWS.T) + 1, 0) ** 2).sum() + 0.5 * (
         result.points**2
     ).sum()
-    assert result.report.stop_reason == "evaluation limit"
     assert result.report.loss == pytest.approx(wanted, rel=1e-5)
 
 

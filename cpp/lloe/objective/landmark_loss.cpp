@@ -29,8 +29,8 @@ void add_transposed(const FloatRows& from, Index first, Index last, FloatRows& t
 
 struct RankingScore {
   double loss = 0;
-  double stretch =
-      0;  // Σ derivative · scaled value, which the spread's share of the gradient needs
+  // Σ derivative · scaled value, which the spread's share of the gradient needs.
+  double stretch = 0;
 };
 
 // Squared hinges between entries 1, 2, 4, … places apart. Transitivity gives these pairs for free,

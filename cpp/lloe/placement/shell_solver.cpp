@@ -158,8 +158,7 @@ void ShellSolver::solve(std::span<const Place> places, Workspace& work,
   const Cell& cell = nearest_cell(shells);
   choose_start(cell, work);
 
-  // With the weights for derivatives, the gradient is the weighted sum of directions from the
-  // anchors.
+  // With the weights as derivatives, the gradient sums the directions from the anchors.
   const float total = cell.anchors.loss(
       [](const Shells& all, Index at, const Pack&) {
         return ShellTerms{load(&all.weight[at]), load(&all.weight[at])};
