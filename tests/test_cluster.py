@@ -1,4 +1,6 @@
 import os
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import lloe_native as lloe
 import numpy as np
@@ -10,14 +12,15 @@ X = ball(140_000, 2, 0)
 OPTIONS = {"reference_size": 300, "random_state": 0}
 
 
+def local_cluster(workers):
+    return LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+
+
 @pytest.fixture(scope="module")
 def client():
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with local_cluster(2) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -74,6 +77,38 @@ def test_an_exception_on_a_worker_arrives(client):
 
     with pytest.raises(ConnectionError, match="away"):
         lloe.embed(lloe.CallbackOracle(compare, len(X)), 2, client=client, **OPTIONS)
+
+
+def test_a_retiring_worker_changes_nothing(alone, tmp_path):
+    started, parent, oracle = tmp_path / "started", os.getpid(), callback()
+
+    def compare(a, b, c):
+        if os.getpid() != parent:
+            started.touch()
+        return oracle.compare(a, b, c)
+
+    with local_cluster(2) as cluster, Client(cluster) as client, ThreadPoolExecutor(1) as pool:
+        judge = lloe.CallbackOracle(compare, len(X))
+        running = pool.submit(lloe.embed, judge, 2, client=client, **OPTIONS)
+        while not (started.exists() or running.done()):
+            time.sleep(0.01)
+        client.retire_workers([min(client.nthreads())])
+        assert np.array_equal(running.result(120).points, alone.points)
+
+
+def test_an_adaptive_cluster_starts_from_no_workers(alone):
+    with local_cluster(0) as cluster, Client(cluster) as client:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        assert np.array_equal(lloe.embed(X, 2, client=client, **OPTIONS).points, alone.points)
+
+
+def test_another_file_at_a_mapped_path_is_refused(client, tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+    np.save(tmp_path / "other.npy", X[::-1])
+    os.replace(tmp_path / "other.npy", tmp_path / "X.npy")
+    with pytest.raises(ValueError, match="other data"):
+        lloe.embed(mapped, 2, client=client, **OPTIONS)
 
 
 def test_a_journal_is_refused(client, tmp_path):

@@ -16,6 +16,7 @@ def test_clean_data_is_recovered_by_shells(data, d, limit):
     X = data(4000, d, 0)
     result = lloe.embed(X, d, random_state=0)
     assert error(X, result) < limit
+    assert result.report.route == "shells"
     assert not result.report.refined
     assert result.report.n_comparisons == pytest.approx(
         lloe.estimate_comparisons(4000, d), rel=0.05
@@ -153,7 +154,7 @@ def test_a_given_reference_keeps_its_coordinates():
     result = lloe.embed(X, 3, reference=(items, X[items]), random_state=0)
     assert np.array_equal(result.points[items], X[items])
     assert np.median(np.linalg.norm(result.points - X, axis=1)) < 0.2
-    assert "shells" in result.report.notes[-1]
+    assert result.report.route == "shells"
 
 
 def test_the_reference_grows_for_small_clusters():
@@ -175,3 +176,17 @@ def test_the_report_reads_well_and_progress_shows(capsys):
     )
     lloe.embed(ball(100, 2, 0), 2)
     assert not capsys.readouterr().err
+
+
+def test_a_given_reference_stays_put_in_the_neighbour_pass():
+    X, items = ball(900, 3, 0), np.arange(0, 900, 3)
+    result = lloe.embed(X, 3, reference=(items, X[items]), refine_neighbors=True, random_state=0)
+    assert np.array_equal(result.points[items], X[items])
+    assert error(X, result) < 0.003
+
+
+def test_a_sorted_reference_serves_its_last_class_too():
+    X = blobs(21_000, 4, 0, centers=5)
+    items = np.argsort(np.arange(20_000) % 5, kind="stable")
+    result = lloe.embed(X, 4, reference=(items, X[items]), max_comparisons=100_000, random_state=0)
+    assert max(error(X[20_000 + k :: 5], result.points[20_000 + k :: 5]) for k in range(5)) < 0.02

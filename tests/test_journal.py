@@ -107,10 +107,12 @@ def test_a_larger_budget_builds_on_the_stored_answers(path, n, flip):
 
 
 @pytest.mark.parametrize("seed", [None, 1])
-def test_another_machine_makes_do_with_the_stored_answers(path, monkeypatch, seed):
+def test_another_machine_makes_do_with_the_stored_answers(path, seed):
     first, second = Judge(X), Judge(X)
     here = lloe.embed(first.oracle(), 3, journal=path, max_comparisons=15_000, random_state=0)
-    monkeypatch.setattr("lloe_native._embed.pipeline.LEVEL", "another")
+    with closing(sqlite3.connect(path)) as database, database:
+        rename = "UPDATE facts SET value = replace(value, ?, 'another') WHERE name = 'runs'"
+        database.execute(rename, [lloe.cpu_level])
     there = lloe.embed(second.oracle(), 3, journal=path, max_comparisons=15_000, random_state=seed)
     assert first.count + second.count <= 15_000
     assert error(X, there) < 2 * error(X, here) + 0.002
@@ -237,3 +239,11 @@ def test_what_is_intact_of_a_damaged_journal_is_recovered(path, page):
     assert second.count <= 12_000 - first.count + 250
     assert Path(f"{path}.damaged").read_bytes() == data
     assert len(lloe.read_comparisons(path)) >= first.count - 250
+
+
+def test_a_rerun_with_another_seed_keeps_its_settings(path):
+    truth, options = ball(2500, 2, 0), {"method": "lloe", "reference_size": 300, "journal": path}
+    lloe.embed(Judge(truth).oracle(), 2, random_state=0, **options)
+    judge = Judge(truth)
+    report = lloe.embed(judge.oracle(), 2, random_state=1, **options).report
+    assert (report.route, report.reference_size, judge.count) == ("shells", 300, 0)

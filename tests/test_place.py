@@ -85,3 +85,13 @@ def test_an_aligned_embedding_places_in_its_new_frame(embedded):
     X, result = embedded
     aligned = result.align(100 * X[:3000] + 7)
     assert np.abs(aligned.place(X, NEW).points - (100 * X[NEW] + 7)).mean() < 0.3
+
+
+def test_integer_labels_are_labels():
+    X, labels = ball(330, 2, 0), list(range(1, 331))
+    result = lloe.embed(Judge(X[:300]).oracle(labels=labels[:300]), 2, random_state=0).align(
+        X[:300]
+    )
+    placed = result.place(Judge(X).oracle(labels=labels), [301])
+    assert placed.labels == [301]
+    assert np.linalg.norm(placed.points[0] - X[300]) < 0.03

@@ -5,7 +5,7 @@ import re
 import lloe_native as lloe
 import numpy as np
 import pytest
-from helpers import Judge, ball, blobs, error, gaps
+from helpers import Judge, ball, blobs, distances, error, gaps
 
 
 @pytest.mark.parametrize(("method", "size"), [("auto", 600), ("lloe", 600)])
@@ -16,7 +16,7 @@ def test_persistent_wrong_answers_are_found_and_overcome(method, size):
     )
     assert error(X, result) < 0.006
     assert 0.06 < result.report.wrong_answer_rate < 0.14
-    assert ("shells" in result.report.notes[-1]) == (method == "lloe")
+    assert (result.report.route == "shells") == (method == "lloe")
 
 
 def test_a_judge_who_favours_the_first_option():
@@ -103,3 +103,37 @@ def test_no_budget_is_ever_exceeded(seed):
         **options,
     )
     assert 0 < judge.count <= budget
+
+
+def decaying(n, width, seed=0):
+    return np.random.default_rng(seed).normal(size=(n, width)) / np.arange(1, width + 1)
+
+
+@pytest.mark.parametrize(("X", "d"), [(ball(400, 3, 0), 3), (decaying(400, 30), 6)])
+def test_a_larger_budget_never_does_clearly_worse(X, d):
+    budgets = np.geomspace(2 * (d + 1) * 400 + 16, 1200 * 400, 9).astype(int)
+    errors = [error(X, lloe.embed(X, d, max_comparisons=b, random_state=0)) for b in budgets]
+    assert (np.diff(errors) <= 0.1 * np.array(errors[:-1]) + 1e-4).all()
+
+
+def test_a_tight_budget_is_not_spent_on_the_neighbour_pass():
+    X = ball(500, 6, 0)
+    plain, joint = (
+        lloe.embed(
+            Judge(X, 0.1).oracle(), 6, max_comparisons=25_000, refine_neighbors=on, random_state=0
+        )
+        for on in (False, True)
+    )
+    assert error(X, joint) <= 1.3 * error(X, plain)
+
+
+def test_a_range_limited_oracle_keeps_its_extra_landmarks_under_a_cap():
+    X = ball(700, 2, 0)
+    D = distances(X)
+    D[D > 0.3] = np.nan
+    free, capped = (
+        lloe.embed(lloe.MatrixOracle(D), 2, max_comparisons=cap, random_state=0)
+        for cap in (None, 10**12)
+    )
+    assert np.array_equal(free.points, capped.points)
+    assert free.report.n_landmarks > 100

@@ -7,16 +7,26 @@
 namespace lloe::bindings {
 namespace {
 
-// Calls answer(a, b, c) with three int64 arrays; it returns the codes of Answer.
+// Calls answer(a, b, c) with three int64 arrays; it returns the codes of Answer. If it stands in
+// front of a `source`, hints reach that.
 class PythonOracle final : public Oracle {
  public:
-  PythonOracle(py::function answer, Index size, Index batch)
-      : Oracle(size), answer_(std::move(answer)), batch_(batch) {
+  PythonOracle(py::function answer, Index size, Index batch, const Oracle* source)
+      : Oracle(size), answer_(std::move(answer)), batch_(batch), source_(source) {
+    require(source == nullptr || source->size() == size, "the source has other items");
     require(batch >= 1, "a batch holds at least one question");
   }
 
   void ask(std::span<const Question> questions, std::span<Answer> answers) const override {
     with_gil([&] { ask_in_batches(questions, answers); });
+  }
+
+  [[nodiscard]] bool costly_viewpoints() const override {
+    return source_ != nullptr && source_->costly_viewpoints();
+  }
+
+  void expect(Items items) const override {
+    if (source_ != nullptr) source_->expect(items);
   }
 
  private:
@@ -49,6 +59,7 @@ class PythonOracle final : public Oracle {
 
   py::function answer_;
   Index batch_;
+  const Oracle* source_;
 };
 
 template <class T, class... Others>
@@ -90,12 +101,11 @@ std::vector<Question> questions_of(const ItemArray& array) {
   return questions;
 }
 
-Array<std::int8_t> ask(Asker& asker, const ItemArray& array, bool vary_order) {
+Array<std::int8_t> ask(Asker& asker, const ItemArray& array) {
   require_within(span_of(array), asker.oracle().size());
   const auto questions = questions_of(array);
   std::vector<Answer> answers(questions.size());
-  released(
-      [&] { vary_order ? asker.ask(questions, answers) : asker.ask_as_given(questions, answers); });
+  released([&] { asker.ask(questions, answers); });
   return Array<std::int8_t>(std::ssize(answers),
                             reinterpret_cast<const std::int8_t*>(answers.data()));
 }
@@ -143,16 +153,19 @@ void bind_oracles(py::module_& module) {
         return graph_oracle(edges.rows(), max_depth);
       },
       py::keep_alive<0, 1>());
-  module.def("python_oracle",
-             [](py::function answer, Index size, Index batch) -> std::unique_ptr<Oracle> {
-               return std::make_unique<PythonOracle>(std::move(answer), size, batch);
-             });
+  module.def(
+      "python_oracle",
+      [](py::function answer, Index size, Index batch,
+         const Oracle* source) -> std::unique_ptr<Oracle> {
+        return std::make_unique<PythonOracle>(std::move(answer), size, batch, source);
+      },
+      "answer"_a, "size"_a, "batch"_a, "source"_a = nullptr, py::keep_alive<0, 4>());
 
   local_class<Asker>(module, "Asker")
       .def(py::init<const Oracle&, std::int64_t>(), py::keep_alive<1, 2>())
       .def_property_readonly("count", &Asker::count)
       .def("charge", &Asker::charge)
-      .def("ask", &ask, "questions"_a, "vary_order"_a = true);
+      .def("ask", &ask);
 
   local_class<QuestionSet>(module, "QuestionSet")
       .def(py::init<>())

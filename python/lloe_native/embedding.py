@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ._io.models import Stored, read_model, require
+from ._model.noise import Noise
 from ._model.objective import LOSSES, Objective, Votes
-from ._model.reference import Anchors, Judge, Reference
-from ._place.from_comparisons import from_comparisons
-from ._place.from_oracle import OraclePlacing, objective_of
+from ._model.reference import Reference
+from ._place.from_comparisons import from_comparisons, objective_of
+from ._place.from_oracle import from_oracle
 from ._plot.maps import plot_curve, plot_map, plot_scale
 from ._read.studies import as_comparisons
 from ._util.arrays import dense_matrix
@@ -54,10 +55,8 @@ class Embedding:
         if reference is None:
             items = np.flatnonzero(np.isfinite(self.points[:, 0])).astype(np.int32)
             error = self.report.held_out_error if self.report.n_held_out else 0.05
-            judge = Judge(
-                True, noise=max(error, 0.005), local_noise=max(2 * error, 0.01), lapse=error / 4
-            )
-            reference = Reference(items, self.points[items], Anchors.none(), judge)
+            noise = Noise(max(error, 0.005), max(2 * error, 0.01), error / 4)
+            reference = Reference(items, self.points[items], noise)
         if self.labels is None or self.items is not None:
             return reference, self._reference_labels
         return reference, [self.labels[item] for item in reference.items]
@@ -113,7 +112,7 @@ class Embedding:
             if collected and source.labels is None
             else source.n_items
         )
-        numbers = numbers_of("items", items, source.labels, size, by_label=collected)
+        numbers = numbers_of("items", items, source.labels, size)
         with using_threads(n_jobs):
             if isinstance(source, Comparisons):
                 if max_comparisons is not None or journal is not None:
@@ -126,8 +125,15 @@ class Embedding:
                 )
             else:
                 members = _members_in(source, reference, reference_labels)
-                job = OraclePlacing(reference, members, source, numbers, objective)
-                points, report = job.run(max_comparisons, journal, Progress(progress))
+                points, report = from_oracle(
+                    source,
+                    reference,
+                    members,
+                    numbers,
+                    max_comparisons,
+                    journal,
+                    Progress(progress),
+                )
         labels = None if source.labels is None else [source.labels[item] for item in numbers]
         result = Embedding(
             points,

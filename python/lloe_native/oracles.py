@@ -80,7 +80,7 @@ class MatrixOracle(Oracle):
 
 
 class GraphOracle(Oracle):
-    """Compares shortest paths in an undirected graph, whose nonzero entries are edge lengths.
+    """Compares shortest paths in an undirected graph, whose entries are edge lengths.
 
     An item beyond `max_depth`, a path length, is farther than one within it, and two such items
     cannot be told apart. An edge given both ways has the shorter of its lengths.
@@ -147,6 +147,9 @@ class CallbackOracle(Oracle):
         self.key = key
 
     def _build(self) -> core.Oracle:
+        return core.python_oracle(self._answerer(), self.n_items, self.max_batch or DEFAULT_BATCH)
+
+    def _answerer(self) -> Callable[[Array, Array, Array], Array]:
         # Not a bound method: the collector could not see a cycle through the core.
         compare, batched = self.compare, self.batched
 
@@ -156,7 +159,7 @@ class CallbackOracle(Oracle):
             questions = zip(a.tolist(), b.tolist(), c.tolist(), strict=True)
             return answer_codes([compare(*question) for question in questions], len(a))
 
-        return core.python_oracle(answer, self.n_items, self.max_batch or DEFAULT_BATCH)
+        return answer
 
 
 def _square_size(name: str, shape: tuple[int, ...]) -> int:

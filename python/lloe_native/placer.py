@@ -8,9 +8,9 @@ import numpy as np
 
 from ._io.models import Stored
 from ._io.output import output_points, written
-from ._model.reference import UNLIMITED, Placement, Reference
+from ._model.reference import UNLIMITED, Reference
 from ._native import core
-from ._place.driver import chunks, store
+from ._place.driver import Placement, place_locally
 from ._util.arrays import SparseRows, is_sparse, vectors
 from ._util.checks import one_of
 from ._util.resources import using_threads
@@ -49,13 +49,12 @@ class Placer:
             raise ValueError(
                 f"X has {rows.shape[1]} columns, but the placer's vectors have {self.n_features}"
             )
-        shape, unplaced = (rows.shape[0], self.n_components), []
+        shape = rows.shape[0], self.n_components
         with using_threads(n_jobs), output_points(out, shape, rows) as points:
-            for chunk in chunks(*shape):
-                unplaced += store(
-                    points, chunk, self._place_rows(rows[chunk], UNLIMITED)[0]
-                ).tolist()
-        warn_unplaced(unplaced)
+            unplaced = place_locally(
+                points, lambda part: self._place_rows(rows[part], UNLIMITED)[0]
+            )
+        warn_unplaced(unplaced.tolist())
         return written(out, points)
 
     def _place_rows(self, rows: Array | SparseRows, allowance: int) -> tuple[Array, int]:

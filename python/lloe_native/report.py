@@ -25,6 +25,11 @@ def warn_unplaced(names: list[Any]) -> None:
         )
 
 
+def position_bias(first: int, total: int, options: int = 2) -> float:
+    """How much more often than by chance the first option shown was chosen; NaN for few choices."""
+    return first / total - 1 / options if total >= 30 else math.nan
+
+
 @dataclass(repr=False, eq=False)
 class Report:
     """The cost and quality of an embedding. docs/api.md describes each field."""
@@ -39,8 +44,10 @@ class Report:
     seconds: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     seed: int = 0
+    position_bias: float = math.nan
 
     # From an oracle.
+    route: str = ""
     neighbor_error: float = math.nan
     wrong_answer_rate: float = math.nan
     reference_size: int = 0
@@ -66,12 +73,16 @@ class Report:
         stages = ", ".join(f"{name} {seconds:.2f}" for name, seconds in self.seconds.items())
         measured = f"{self.held_out_error:.4f} on {self.n_held_out:,} answers"
         left_out = f"{self.n_attention_checks:,} attention checks, {self.n_unanswered:,} unanswered"
+        # Worth a line once it is both large and four standard errors from none.
+        biased = abs(self.position_bias) > max(0.05, 2 / math.sqrt(max(self.n_comparisons, 1)))
+        bias = f"the first option is chosen {100 * self.position_bias:+.0f} points from chance"
         lines = {
             "method": self.method,
             "held-out error": measured if self.n_held_out else "not measured: too few answers",
             "among neighbours": self.neighbor_error >= 0 and f"{self.neighbor_error:.4f}",
             "noise ceiling": self.noise_ceiling >= 0 and f"{self.noise_ceiling:.4f} accuracy",
             "wrong answers": self.wrong_answer_rate > 0 and f"about {self.wrong_answer_rate:.1%}",
+            "position bias": biased and bias,
             "comparisons": f"{self.n_comparisons:,}",
             "from the journal": self.n_from_journal and f"{self.n_from_journal:,}",
             "left out": (self.n_attention_checks or self.n_unanswered) and left_out,

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from ._ask.gateway import Gateway
 from ._ask.held_out import predict
 from ._embed.pipeline import embed
 from ._fit.pipeline import fit
 from ._model.kinds import item_table
-from ._model.reference import UNLIMITED, Placement
-from ._native import core
+from ._model.reference import UNLIMITED
+from ._place.driver import Placement, items_of, place_locally
 from ._read.studies import as_comparisons
 from ._util.arrays import is_sparse
 from ._util.checks import optional
 from ._util.resources import using_threads
-from ._util.types import FIRST, NO_CAP, Array
+from ._util.types import FIRST, Array
 from .oracles import CallbackOracle, MatrixOracle, Oracle, VectorOracle
 from .report import warn_unplaced
 
@@ -149,13 +150,15 @@ class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
             def distances(a: Array, b: Array) -> Array:
                 return np.asarray(np.where(b < size, table[a, b % size], table[b, a % size]), float)
 
-        oracle = _oracle_of(distances, size + X.shape[0])._native
-        placement = Placement(self._reference, oracle, np.arange(size, dtype=np.int32))
+        gateway = Gateway(_oracle_of(distances, size + X.shape[0]))
+        placement = Placement(self._reference, gateway.oracle, np.arange(size, dtype=np.int32))
+        points = np.empty((X.shape[0], self._reference.dimension))
         with using_threads(self.n_jobs):
-            points = placement.place_new(
-                core.Asker(oracle, NO_CAP), size + np.arange(X.shape[0]), UNLIMITED
+            unplaced = place_locally(
+                points,
+                lambda rows: placement.place_new(gateway.asker, size + items_of(rows), UNLIMITED),
             )
-        warn_unplaced(np.flatnonzero(np.isnan(points[:, 0])).tolist())
+        warn_unplaced(unplaced.tolist())
         return points
 
 

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ._ask.gateway import Run
+from ._ask.gateway import Gateway
 from ._lsoe.descent import rank_from
 from ._model.reference import UNLIMITED
 from ._native import core
 from ._read.studies import as_comparisons
 from ._util import checks
 from ._util.arrays import dense_matrix
-from ._util.progress import Progress
 from ._util.random import Stream
 from ._util.resources import require_memory, using_threads
 from ._util.types import Array
@@ -74,7 +73,7 @@ def rank_landmarks(
     )
     require_memory(100 * len(items) * len(landmarks), "the rankings")
     members = np.union1d(landmarks, items)
-    run, lists, triplets = Run(oracle._native, None, 0, Progress(False)), [], []
+    gateway, lists, triplets = Gateway(oracle), [], []
     with using_threads(n_jobs):
         oracle._native.expect(landmarks)
         for viewpoints, options in ((landmarks, items), (items, landmarks)):
@@ -82,14 +81,14 @@ def rank_landmarks(
                 np.searchsorted(members, viewpoints),
                 _shuffled(np.searchsorted(members, options)),
             )
-            _, offsets, order, tied = rank_from(run, members, *local, 1).arrays()
+            _, offsets, order, tied = rank_from(gateway, members, *local, 1).arrays()
             order, owners = members[order], np.repeat(np.arange(len(viewpoints)), np.diff(offsets))
             lists.append(np.split(order, offsets[1:-1]))
             steps = np.flatnonzero((owners[1:] == owners[:-1]) & (tied[1:] == 0))
             triplets.append(
                 np.column_stack([viewpoints[owners[steps]], order[steps], order[steps + 1]])
             )
-    return LandmarkRankings(lists[0], lists[1], np.concatenate(triplets), run.spent)
+    return LandmarkRankings(lists[0], lists[1], np.concatenate(triplets), gateway.spent)
 
 
 def soe_loss(
@@ -137,12 +136,12 @@ def collect_shells(
         raise ValueError("the reference needs a point for each of its items, and none of `items`")
     wanted = checks.optional_number("n_shells", n_shells, 1) or 2 * (points.shape[1] + 1)
     anchors = farthest_first(points, checks.optional_number("n_anchors", n_anchors, 1) or wanted)
-    run = Run(oracle._native, None, 0, Progress(False))
+    gateway = Gateway(oracle)
     with using_threads(n_jobs):
-        rankings = rank_from(run, members, anchors, _shuffled(np.arange(len(members))), 1)
+        rankings = rank_from(gateway, members, anchors, _shuffled(np.arange(len(members))), 1)
         placer = core.ShellPlacer(oracle._native, members, points, rankings, wanted)
-        inner, outer = placer.bounds(run.asker, items, 1, UNLIMITED)
-    return Shells(members[anchors], np.asarray(points[anchors], float), inner, outer, run.spent)
+        inner, outer = placer.bounds(gateway.asker, items, 1, UNLIMITED)
+    return Shells(members[anchors], np.asarray(points[anchors], float), inner, outer, gateway.spent)
 
 
 def solve_shells(

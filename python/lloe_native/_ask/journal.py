@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from .._io.journal import JournalFile, writing_journal
-from .._native import core
+from .._io.journal import JournalFile
 from .._util.arrays import SparseRows, row_blocks
-from .._util.types import NO_CAP, UNKNOWN, Array, PathLike
-from ..oracles import DEFAULT_BATCH, CallbackOracle, MatrixOracle, Oracle
+from .._util.types import NO_CAP, Array
+from ..oracles import CallbackOracle, MatrixOracle, Oracle
+from .monitor import UnsoundOracleError
 
 # Answers that come one at a time are synced this often: a sync can take longer than a question.
 _SYNC_SECONDS = 0.1
@@ -56,26 +55,26 @@ def _keys(questions: Array) -> list[bytes]:
     return list(np.ascontiguousarray(questions, "<i4").view("V12").ravel().tolist())
 
 
-class Journal:
-    """Stands between one call and its oracle."""
+class OverBudgetError(RuntimeError):
+    """A replay needs more new answers than the cap leaves room for."""
 
-    def __init__(self, file: JournalFile, name: str, oracle: Oracle) -> None:
-        self._file, self._name, self._oracle = file, name, oracle
-        self._rows, self._facts = file.contents.rows, file.contents.facts
+
+class Journal:
+    def __init__(
+        self, file: JournalFile, name: str, oracle: Oracle, seed: int, about: Array | None
+    ) -> None:
+        self._file, self._name, self._oracle, self._about = file, name, oracle, about
+        rows, self._facts = file.contents.rows, file.contents.facts
+        self._places = dict(zip(_keys(rows[:, :3]), range(len(rows)), strict=True))
+        self._rows, self._stored = bytearray(rows), len(rows)
         self._admit()
+        self.seed = int(self._facts.setdefault("seed", seed))
         self._synced = 0.0
-        self._places = {key: place for place, key in enumerate(_keys(self._rows[:, :3]))}
-        self._codes = bytearray(self._rows[:, 3].astype(np.int8))
-        self._asker = core.Asker(oracle._native, NO_CAP)
-        self._run: dict[str, Any] = {}
-        self._limit = NO_CAP
-        self.used = 0  # answers that this call has reached, the earlier calls' included
-        self.reused = 0
 
     def _admit(self) -> None:
         """Refuses another judge or other items; more items after the old ones are welcome."""
         oracle, facts, size = self._oracle, self._facts, self._oracle.n_items
-        if not len(self._rows):
+        if not self._stored:
             facts.clear()
         if facts.setdefault("judge", _judge(oracle)) != _judge(oracle):
             raise ValueError(
@@ -101,71 +100,95 @@ class Journal:
         if oracle.labels and size > len(labels):
             facts["labels"] = oracle.labels
 
-    def seed(self, fresh: int) -> int:
-        return int(self._facts.setdefault("seed", fresh))
+    def _view(self) -> Array:
+        return np.frombuffer(self._rows, "<i4").reshape(-1, 4)
 
-    def begin(self, settings: list[Any]) -> Array:
-        """Resumes the call with these settings, or starts one. Returns the earlier answers."""
+    def rows(self, reached: bool = True) -> Array:
+        """The answers that the call has reached, the earlier calls' included; or else all."""
+        rows = self._view()[np.frombuffer(self._reached, bool) | (not reached)]
+        return np.asarray(rows[rows[:, :3].max(axis=1, initial=0) < self._oracle.n_items])
+
+    @contextmanager
+    def call(
+        self, settings: list[Any], replay: bool, cap: int, anew: bool = False
+    ) -> Iterator[None]:
+        """Resumes the call with these settings, or starts one."""
         runs = self._facts.setdefault("runs", [])
         # An unfinished call cannot go on where it was once another has added answers.
-        same = [
-            run for run in runs if run["settings"] == settings and (run["done"] or run is runs[-1])
-        ]
-        if not same:
-            runs.append({"settings": settings, "first": len(self._rows), "done": False})
-        self._run = (same or runs)[-1]
+        same = [r for r in runs if r["settings"] == settings and (r["done"] or r is runs[-1])]
+        if anew or not same:
+            same.append(
+                {"settings": settings, "first": len(self._view()), "done": False, "replay": replay}
+            )
+            runs.append(same[-1])
+        run, opened = same[-1], len(self._view())
+        counted: Array = np.ones(opened, bool)
+        if self._about is not None:
+            counted = np.asarray(np.isin(self._view()[:, :3], self._about).any(axis=1))
+        self._reached = bytearray(counted & (np.arange(opened) < run["first"]))
+        # Of the answers that count towards the cap: those in the file, and those reached so far.
+        self.held, self.used = int(counted.sum()), self._reached.count(1)
+        self.begun_with = self.used
+        if self.used > cap and self._about is None:
+            raise ValueError(
+                "the journal's answers count towards max_comparisons, which must therefore be at"
+                f" least {self.used}"
+            )
+        if run["done"] and run is not runs[-1]:  # later calls' answers are not this one's
+            self.held = self.used
+        self.earlier = self.rows()[: 0 if run["replay"] else None]
         self._file.save_facts(self._facts)
-        self.used = self.reused = min(self._run["first"], len(self._rows))
-        earlier = self._rows[: self.used]
-        return np.asarray(earlier[earlier[:, :3].max(axis=1, initial=0) < self._oracle.n_items])
-
-    def limit(self, total: int) -> None:
-        """Once the journal holds this many answers, any new question gets "cannot tell"."""
-        self._limit = total
-
-    def finish(self) -> None:
-        self._run["done"] = True
+        try:
+            yield
+        except UnsoundOracleError as error:
+            self._file.drop_last(min(error.retract, len(self._view()) - opened))
+            raise
+        run["done"] = True
         self._file.save_facts(self._facts)
 
-    def discard_call(self) -> None:
-        """Drops a faulty callback's opening answers, which would outlive its repair."""
-        if self._run["first"] == 0 and not self._run["done"]:
-            self._file.drop_last(len(self._codes))
+    @property
+    def reused(self) -> int:
+        return self._reached.count(1, 0, self._stored)
 
-    def answers(self) -> Array:
-        """Every answer that this call has reached."""
-        questions = np.frombuffer(b"".join(self._places), "<i4").reshape(-1, 3)
-        return np.column_stack([questions, np.frombuffer(self._codes, np.int8)])[: self.used]
+    def holds(self, questions: Array) -> Array:
+        """Whether each question, in either order, is among the answers reached."""
+        keys = zip(_keys(questions), _keys(questions[:, [0, 2, 1]]), strict=True)
+        places = [self._places.get(key, self._places.get(swapped)) for key, swapped in keys]
+        return np.array([place is not None and self._reached[place] for place in places], bool)
 
-    def native(self) -> core.Oracle:
-        batch = getattr(self._oracle, "max_batch", None) or DEFAULT_BATCH
-        return core.python_oracle(self._answer, self._oracle.n_items, batch)
+    def in_front_of(
+        self, answer: Callable[[Array, Array, Array], Array], cap: Callable[[], int]
+    ) -> Callable[[Array, Array, Array], Array]:
+        """A function that passes on only the questions that are new, and stores their answers."""
 
-    def _answer(self, a: Array, b: Array, c: Array) -> Array:
-        keys, places = _keys(np.column_stack([a, b, c])), self._places
-        missing = list(dict.fromkeys(key for key in keys if key not in places))
-        missing = missing[: max(0, self._limit - len(self._codes))]
-        step = len(keys) if getattr(self._oracle, "batched", True) else 1
-        for first in range(0, len(missing), step):
-            self._ask_and_store(missing[first : first + step], first + step >= len(missing))
-        found = np.array([places.get(key, -1) for key in keys])
-        self.used = max(self.used, int(found.max()) + 1)
-        self.reused = min(self.used, len(self._rows))
-        if not self._codes:
-            return np.full(len(keys), UNKNOWN, np.int8)
-        return np.where(found < 0, UNKNOWN, np.frombuffer(self._codes, np.int8)[found])
+        def journalled(a: Array, b: Array, c: Array) -> Array:
+            keys = _keys(np.column_stack([a, b, c]))
+            missing = list(dict.fromkeys(key for key in keys if key not in self._places))
+            if missing and self.held + len(missing) > cap():
+                raise OverBudgetError("max_comparisons would be exceeded")
+            step = len(keys) if getattr(self._oracle, "batched", True) else 1
+            for first in range(0, len(missing), step):
+                self._store(answer, missing[first : first + step], first + step >= len(missing))
+            found = np.array([self._places[key] for key in keys])
+            reached = np.frombuffer(self._reached, bool)
+            self.used += len(np.unique(found[~reached[found]]))
+            reached[found] = True
+            return np.asarray(self._view()[found, 3], np.int8)
 
-    def _ask_and_store(self, keys: list[bytes], last: bool) -> None:
+        return journalled
+
+    def _store(self, answer: Callable[..., Array], keys: list[bytes], last: bool) -> None:
         questions = np.frombuffer(b"".join(keys), "<i4").reshape(-1, 3)
-        codes = self._asker.ask(questions, vary_order=False)
+        try:
+            codes = answer(*questions.T.astype(np.int64))
+        except UnsoundOracleError as error:
+            self._file.append(np.column_stack([questions[: len(error.sound)], error.sound]))
+            raise
+        rows = np.column_stack([questions, codes]).astype("<i4")
         if sync := last or time.monotonic() - self._synced >= _SYNC_SECONDS:
             self._synced = time.monotonic()
-        self._file.append(np.column_stack([questions, codes]), sync)
-        self._places.update(zip(keys, range(len(self._codes), NO_CAP), strict=False))
-        self._codes += codes.tobytes()
-
-
-@contextmanager
-def open_journal(path: PathLike, oracle: Oracle) -> Iterator[Journal]:
-    with writing_journal(path) as file:
-        yield Journal(file, os.fspath(path), oracle)
+        self._file.append(rows, sync)
+        self._places.update(zip(keys, range(len(self._view()), NO_CAP), strict=False))
+        self._rows += rows.tobytes()
+        self._reached += bytes(len(keys))
+        self.held += len(keys)

@@ -1,111 +1,51 @@
-"""The first questions, which show what kind of judge the oracle is."""
+"""Three-way comparisons, which show whether the oracle's answers contradict each other."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from .._util.types import EQUAL, FIRST, SECOND, UNKNOWN, Array
-from .gateway import Run
+from .._model.noise import Noise
+from .._util.types import UNKNOWN, Array
+from .gateway import Gateway
 
-# Questions put in both orders, before any others.
-_MIRRORED = 8
+# Enough to put a flip rate of a tenth within a fifth of itself.
 _CYCLES = 400
-# Further questions for a callback that has ordered nothing so far.
-_SEARCH_FOR_ORDER = 4000
-LEAST_OPENING = 2 * _MIRRORED
-NO_ORDER = 'the oracle gave no order: every answer was "equal" or "cannot tell"'
+# Each viewpoint costs a graph a search.
+_VIEWPOINTS = 32
+# Further questions for a callback that has ordered nothing so far, and the fewest that refuse it.
+_SEARCH_FOR_ORDER, _ENOUGH_TO_REFUSE = 4000, 16
 
 
-class UnsoundOracleError(ValueError):
-    """The answers cannot mean what the contract says."""
+def probe_cost(n_items: int) -> int:
+    return 3 * min(_CYCLES, 4 * n_items) if n_items > 3 else 0
 
 
-@dataclass(frozen=True)
-class Opening:
-    wrong_rate: float  # estimated from contradictions
-    unknown_rate: float
+def ask_cycles(gateway: Gateway, quartets: Array) -> tuple[Array, int, int]:
+    """Compares three options in pairs from a viewpoint, for as many rows as the stage can pay.
 
-    def wrong_rate_given(self, held_out_error: float) -> float:
-        """Where contradictions account for all of the held-out error, that is the surer figure."""
-        explained = self.wrong_rate > 0 and held_out_error < 1.15 * self.wrong_rate + 0.02
-        return held_out_error if explained else self.wrong_rate
-
-
-def _cycle_count(n_items: int, allowance: int) -> int:
-    return min(_CYCLES, 4 * n_items, allowance // 3) if n_items > 3 else 0
+    Returns the answers, how many rows got three with an order, and how many of those are cyclic.
+    """
+    questions = quartets[:, [0, 1, 2, 0, 2, 3, 0, 3, 1]].reshape(-1, 3)
+    paid = gateway.affordable(questions).reshape(-1, 3).all(axis=1)
+    answers = gateway.asker.ask(questions[np.repeat(paid, 3)]).reshape(-1, 3)
+    complete = answers[(np.abs(answers) == 1).all(axis=1)]
+    return answers, len(complete), int((np.abs(complete.sum(axis=1)) == 3).sum())
 
 
-def opening_cost(n_items: int) -> int:
-    return LEAST_OPENING + 3 * _cycle_count(n_items, 3 * _CYCLES)
-
-
-def _require_both_signs(answers: Array) -> None:
-    """Each ordered question went out in both orders, so a sound judge has given both answers."""
-    first, second = (answers == FIRST).any(), (answers == SECOND).any()
-    if first == second:
-        return
-    if (answers == EQUAL).any():
-        raise UnsoundOracleError(
-            f"the oracle's numbers are never {'positive' if first else 'negative'}, even with the "
-            "options swapped. Only their sign is read: negative means that b is nearer, positive "
-            "that c is, and zero a tie. If a yes/no has become 1/0, return booleans or -1/+1"
-        )
-    raise UnsoundOracleError(
-        f"the oracle always chose {'b' if first else 'c'}, even with the options swapped: its "
-        f"answers are never {'positive or False' if first else 'negative or True'}. Only the sign "
-        "of a number is read; return distance(a, b) - distance(a, c), or a boolean"
-    )
-
-
-def _ordered(answers: Array) -> Array:
-    return np.asarray(np.abs(answers) == 1)
-
-
-def open_run(run: Run, sample: Array, allowance: int, insist: bool) -> Opening:
-    """Asks about the sample. `insist` refuses an oracle that orders nothing, at little cost."""
-    stream = run.stream("opening")
-    size, limit = len(sample), run.asker.count + LEAST_OPENING + allowance
-
-    def ask(questions: Array) -> Array:
-        return run.asker.ask(sample[questions], vary_order=False)
+def probe(gateway: Gateway, spare: int) -> Noise:
+    """A callback that orders nothing gets up to `spare` more questions, and is then refused."""
+    stream, size = gateway.stream("probe", shared=True), gateway.oracle.size
+    viewpoints, count = stream.sample(size, _VIEWPOINTS), probe_cost(size) // 3
 
     def draw(count: int) -> Array:
-        # Few viewpoints, since each costs a graph a search.
-        return stream.triplets(size, stream.integers(min(size, 32), count))
+        return stream.triplets(size, np.resize(viewpoints, count))
 
-    def mirror(questions: Array) -> Array:
-        return ask(np.concatenate([questions, questions[:, [0, 2, 1]]])).reshape(2, -1)
-
-    mirrored = mirror(draw(_MIRRORED))
-
-    # Three items ranked in a circle from one viewpoint are a contradiction.
-    base = draw(_cycle_count(size, allowance // 2 if run.capped else allowance))
-    third = stream.integers(size, len(base))
-    circles = np.column_stack([base, third])[(base != third[:, None]).all(axis=1)]
-    questions = np.concatenate([circles[:, [0, *pair]] for pair in ([1, 2], [2, 3], [3, 1])])
-    answers = run.asker.ask(sample[questions])
-    sides = answers.reshape(3, -1)
-    unknown_rate = float((np.append(answers, mirrored) == UNKNOWN).mean())
-
-    if insist and not (_ordered(answers).any() or _ordered(mirrored).any()):
-        questions = draw(min(_SEARCH_FOR_ORDER, 8 * size, max(0, limit - run.asker.count) // 2))
-        answers = ask(questions)
-        if not _ordered(answers).any() and (len(questions) >= 16 or size <= 16):
-            raise UnsoundOracleError(NO_ORDER)
-    # One sign may be chance or noise: check again, on questions that are known to have an order.
-    if not ((mirrored == FIRST).any() and (mirrored == SECOND).any()):
-        again = questions[_ordered(answers)][: min(24, max(0, limit - run.asker.count) // 2)]
-        mirrored = np.concatenate([mirrored, mirror(again)], axis=1)
-    _require_both_signs(mirrored)
-
-    complete = sides[:, _ordered(sides).all(axis=0)]
-    circular = (np.abs(complete.sum(axis=0)) == 3).sum()
-    both = mirrored[:, _ordered(mirrored).all(axis=0)]
-    # With a share ε of wrong answers, ε(1 − ε) of the circles close, and twice that share of the
-    # mirrored pairs disagree if the judge does not repeat itself.
-    share = circular / max(1, complete.shape[1]) or (both[0] == both[1]).sum() / max(
-        1, 2 * both.shape[1] + complete.shape[1]
-    )
-    return Opening(float(1 - np.sqrt(1 - 4 * min(share, 0.25))) / 2, unknown_rate)
+    base, third = draw(count), stream.integers(size, count)
+    quartets = np.column_stack([base, third])[(base != third[:, None]).all(axis=1)]
+    answers, cycles, intransitive = ask_cycles(gateway, quartets)
+    if gateway.monitor and answers.size and not (len(gateway.earlier) or 1 in np.abs(answers)):
+        further = gateway.asker.ask(draw(min(_SEARCH_FOR_ORDER, 8 * size, spare)))
+        if len(further) >= _ENOUGH_TO_REFUSE and 1 not in np.abs(further):
+            raise gateway.no_order()
+    unknown_rate = float((answers == UNKNOWN).mean()) if answers.size else 0.0
+    return Noise(cycles=cycles, intransitive=intransitive, unknown_rate=unknown_rate)

@@ -3,35 +3,43 @@
 from __future__ import annotations
 
 import zlib
-from contextlib import ExitStack
 from dataclasses import astuple, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .._ask.gateway import Run
-from .._ask.held_out import checked_error, neighbour_error, reserve_random
-from .._ask.probe import UnsoundOracleError, open_run
+from .._ask.gateway import Gateway, Resume, through_gateway
+from .._ask.held_out import checked_error, neighbour_error, random_questions, tied_cycles
+from .._ask.probe import probe
 from .._io.output import output_points, refuse_overwriting, written
 from .._lsoe.descent import require_landmark_memory
-from .._model.reference import Placement, Reference
-from .._native import LEVEL
-from .._place.driver import allowance_for, place_locally
+from .._model.noise import Noise
+from .._model.reference import Reference, least_questions
+from .._place.driver import Placement, fill, items_of, place_locally
+from .._place.from_comparisons import polished
 from .._util.progress import Progress
 from .._util.random import seed_from
 from .._util.resources import using_threads
-from .._util.types import Array, PathLike, Seed
-from .._version import __version__
+from .._util.types import NO_CAP, Array, PathLike, Seed
 from ..embedding import Embedding, finished
-from ..oracles import CallbackOracle, Oracle, as_oracle
+from ..oracles import Oracle, as_oracle
 from ..report import Report
-from . import plan
-from .arguments import Request, checked_budget, checked_reference, checked_request
-from .neighborhoods import refine_neighbourhoods
-from .routes import Strategy
-
-if TYPE_CHECKING:
-    from .._ask.journal import Journal
+from . import routes
+from .arguments import checked_reference, checked_request
+from .neighbor_pass import refine_neighbourhoods
+from .plan import (
+    Plan,
+    Request,
+    Stored,
+    least_budget,
+    plan_call,
+    plan_checks,
+    replan,
+    sorts,
+    with_placement,
+)
+from .refinement import Answers
+from .routes import Built
 
 
 def embed(
@@ -53,155 +61,224 @@ def embed(
 ) -> Embedding:
     """Embeds the oracle's items in `n_components` dimensions, from comparisons alone.
 
-    oracle: one of the four oracles; a bare array stands for its VectorOracle.
-    method: "auto" refines where answers are wrong, do not fit or are scarce; "lsoe" fits all items
-        jointly; "lloe" fits a reference and places the rest by shells.
-    n_landmarks, reference_size: by default chosen from the sizes and from spare answers.
-    reference: (items, points) from any other method. The result keeps its coordinates.
-    refine_neighbors: ends with a joint pass over every item's near neighbours.
-    max_comparisons: a hard cap on questions, checks and a journal's stored answers included.
-    journal: a file of answers; a rerun asks nothing that it holds.
-    out: a .npy path or an array that receives the points.
-    client: a dask.distributed.Client that places the items.
+    Args:
+        oracle: One of the four oracles. A bare array stands for its VectorOracle.
+        n_components: The dimension.
+        method: "auto" refines where answers are wrong, do not fit or are scarce; "lsoe" fits all
+            items jointly; "lloe" fits a reference and places the rest by shells.
+        n_landmarks: The items that rank the whole reference; by default about a hundred.
+        reference_size: The items that are fitted jointly; by default chosen from the answers.
+        reference: (items, points) from any other method. The result keeps its coordinates.
+        refine_neighbors: Whether to end with a joint pass over every item's near neighbours.
+        max_comparisons: A budget to spend and never to exceed, a journal's answers included.
+        journal: A file of answers. A rerun asks nothing that it holds.
+        out: A .npy path or an array that receives the points.
+        client: A dask.distributed.Client that places the items.
+        random_state: A seed, or a NumPy generator to draw one from.
+        n_jobs: Threads; by default all that the process may use.
+        progress: Whether to show a bar; by default only on a terminal or in a notebook.
+
+    Returns:
+        An Embedding with a row for each item, and a report on its quality.
     """
     oracle = as_oracle(oracle)
     given = None if reference is None else checked_reference(reference, oracle, n_components)
-    request = checked_request(oracle, n_components, method, n_landmarks, reference_size, given)
-    require_landmark_memory(
-        request.first_size, request.n_landmarks, 0 if given else request.dimension
+    request = checked_request(
+        oracle,
+        n_components,
+        method,
+        n_landmarks,
+        reference_size,
+        given,
+        refine_neighbors,
+        max_comparisons,
     )
-    cap = checked_budget(max_comparisons, request, given is not None)
+    require_landmark_memory(
+        request.first_size, request.landmarks_for(Noise()), 0 if given else request.dimension
+    )
     if client is not None and journal is not None:
         raise ValueError("a journal has one writer, so it cannot be used with a client")
     refuse_overwriting(None if isinstance(out, np.ndarray) else out, journal)
-    seed, clock = seed_from(random_state), Progress(progress)
-    shape = request.n_items, request.dimension
+    resume = None
+    if journal is not None:
+        marks = given and [zlib.crc32(part.tobytes()) for part in given]
+        replay = request.method != "auto" or bool(request.size and not request.capped)
+        own_seed = isinstance(random_state, int | np.integer)
+        resume = Resume(journal, ["embed", *astuple(request), marks], replay, own_seed)
 
-    with using_threads(n_jobs), ExitStack() as stack:
-        points = stack.enter_context(output_points(out, shape, getattr(oracle, "data", None)))
-        call = _Call(oracle, request, given, refine_neighbors, client)
-        if journal is None:
-            call.run(Run(oracle._native, cap, seed, clock), points)
-        else:
-            from .._ask.journal import open_journal
-
-            book = stack.enter_context(open_journal(journal, oracle))
-            stored_seed = book.seed(seed)
-            own_seed = isinstance(random_state, int | np.integer)
-            call.run_with(book, cap, seed if own_seed else stored_seed, clock, points)
-    result = Embedding(written(out, points), call.report, oracle.labels, _reference=call.reference)
-    return finished(result, call.unplaced)
+    shape, data = (request.n_items, request.dimension), getattr(oracle, "data", None)
+    with using_threads(n_jobs), output_points(out, shape, data) as points:
+        report, fitted, unplaced = through_gateway(
+            oracle,
+            lambda gateway: _Call(gateway, oracle, request, given, client).run(points),
+            request.cap,
+            seed_from(random_state),
+            Progress(progress),
+            resume,
+        )
+    result = Embedding(written(out, points), report, oracle.labels, _reference=fitted)
+    return finished(result, unplaced)
 
 
 class _Call:
-    """The stages of one call: opening, reference, placement and check."""
+    """The stages of one call: probe, reference, placement and checks."""
 
     def __init__(
         self,
+        gateway: Gateway,
         oracle: Oracle,
         request: Request,
         given: tuple[Array, Array] | None,
-        refine_neighbors: bool,
         client: Any,
     ) -> None:
-        self._oracle, self._request, self._given = oracle, request, given
-        self._refine_neighbors, self._client = refine_neighbors, client
-        self._book: Journal | None = None
-        self._earlier = np.empty((0, 4), np.int32)
-        self.report = Report(method=request.method)
-        self.reference: Reference
-        self.unplaced = np.empty(0, np.int64)
+        self._gateway, self._oracle, self._request = gateway, oracle, request
+        self._given, self._client, self._stored = given, client, Stored()
+        self._mentions = np.empty(0, np.int64)  # of each item, in the earlier answers
+        if len(gateway.earlier):
+            self._mentions = np.bincount(gateway.earlier[:, :3].ravel(), minlength=request.n_items)
+            known = self._mentions >= min(least_questions(request.dimension), request.n_items - 1)
+            known[given[0] if given else []] = True
+            self._stored = Stored(gateway.spent, int(known.sum()))
+        if request.cap < (least := least_budget(request, self._stored)):
+            raise ValueError(
+                "the journal's answers count towards max_comparisons, which must be at least"
+                f" {least} to place every item"
+            )
+        self._checks = plan_checks(request, self._stored)
+        gateway.allow_controls(self._checks.controls if request.capped else NO_CAP)
 
-    def run_with(
-        self, book: Journal, cap: int | None, seed: int, clock: Progress, points: Array
-    ) -> None:
-        given = self._given and [zlib.crc32(part.tobytes()) for part in self._given]
-        settings = [*astuple(self._request), given, self._refine_neighbors, cap, seed]
-        self._book, self._earlier = book, book.begin(["embed", *settings, LEVEL, __version__])
-        if cap is not None:
-            if book.used > cap:
-                raise ValueError(
-                    "the journal's answers count towards max_comparisons, which must therefore "
-                    f"be at least {book.used}"
-                )
-            book.limit(cap)
-        # Without earlier answers, a call takes the very steps that it would without a journal.
-        paid = (lambda: book.used) if book.used else None
-        self.run(Run(book.native(), cap, seed, clock, paid), points)
-        book.finish()
-        self.report.n_comparisons, self.report.n_from_journal = book.used, book.reused
+    def _free(self) -> int:
+        """The questions that neither the checks nor an earlier stage have taken."""
+        later = self._checks.controls + self._checks.neighbours + self._checks.ties
+        return max(0, self._request.cap - self._gateway.spent - later)
 
-    def run(self, run: Run, points: Array) -> None:
-        request, report, stage = self._request, self.report, run.progress.stage
-        n_items = request.n_items
-        sample = (
-            self._given[0]
-            if self._given
-            else run.stream("sample").sample(n_items, request.sample_size)
-        )
-        # What placing every item does not need may go on checks.
-        spare = max(0, run.cap - plan.least_budget(n_items, request.dimension))
-        with stage("opening"):
-            try:
-                allowance = min(max(run.cap // 100, min(240, run.cap // 12)), spare // 4)
-                paying = isinstance(self._oracle, CallbackOracle) and not len(self._earlier)
-                opening = open_run(run, sample, allowance, insist=paying)
-            except UnsoundOracleError:
-                if self._book is not None:
-                    self._book.discard_call()
-                raise
-        if not run.capped:
-            request = request.for_sight(opening.unknown_rate)
+    def _sample(self, count: int) -> Array:
+        """Items in random order; of those that earlier answers name, the most named come first."""
+        if len(self._mentions):
+            order = self._gateway.stream("sample").sample(*self._mentions.shape * 2)
+            return np.asarray(order[np.argsort(-self._mentions[order], kind="stable")[:count]])
+        return self._gateway.stream("sample").sample(self._request.n_items, count)
 
-        landmarks = sample[: 0 if self._given else request.n_landmarks]
-        count = plan.held_out_count(n_items, min(run.cap, 4 * spare))
-        near_count = plan.neighbour_count(n_items, count)
-        held_out = reserve_random(run, n_items, count, landmarks)
+    def run(self, points: Array) -> tuple[Report, Reference, Array]:
+        """Fills `points`. Returns the report, the reference and the rows without a position."""
+        gateway, request, checks, stored = self._gateway, self._request, self._checks, self._stored
+        stage, landmarks = gateway.progress.stage, np.empty(0, np.int32)
+        with stage("probe"):
+            gateway.allow(checks.probe)
+            noise = probe(gateway, (request.cap - least_budget(request, stored)) // 4)
         with stage("check"):
-            truth = run.asker.ask(held_out)
-        run.reserved = near_count
-
+            if sorts(request, noise, stored) and not request.given:
+                landmarks = self._sample(request.first_size)[: request.landmarks_for(noise)]
+            gateway.allow(checks.held_out)
+            held_out = random_questions(gateway, checks.held_out, landmarks)
+            truth = gateway.asker.ask(held_out)
+            earlier = gateway.earlier[gateway.asked.insert(gateway.earlier[:, :3])]
         with stage("reference"):
-            strategy = Strategy(run, request, sample, opening, report)
-            if self._given:
-                self.reference = strategy.from_given(self._given[1])
-            elif len(self._earlier):
-                usable = self._earlier[run.asked.insert(self._earlier[:, :3])]
-                self.reference = strategy.from_stored(usable[:, :3], usable[:, 3])
-            else:
-                self.reference = strategy.build()
-        with stage("placement", n_items, "items"):
-            self._place(run, points)
-        if self._refine_neighbors:
+            plan, built = self._build(noise, Answers.of(earlier[:, :3], earlier[:, 3]))
+            reference = built.reference
+        with stage("placement", request.n_items, "items"):
+            unplaced = self._place(reference, plan, points)
+            if len(earlier) and plan.size < request.n_items:
+                others = np.setdiff1d(np.arange(request.n_items), reference.items)
+                points[others] = polished(gateway, reference, others, points[others], held_out)
+                unplaced = np.flatnonzero(np.isnan(points[:, 0]))
+        if plan.neighbour_pass:
             with stage("neighbours"):
-                refine_neighbourhoods(run, points, self.reference.judge)
-                self.reference = replace(
-                    self.reference, points=np.array(points[self.reference.items], float)
-                )
-                report.notes.append("Refined every item jointly, among its near neighbours.")
+                gateway.allow(plan.neighbour_pass)
+                pinned = reference.items[: None if request.given else 0]
+                answers = built.answers if built.rounds is not None else Answers()
+                refine_neighbourhoods(gateway, points, reference.noise, answers, pinned)
+                reference = replace(reference, points=np.array(points[reference.items], float))
 
+        report = _report(request, plan, built, stored)
         with stage("check"):
-            run.reserved = 0
             report.held_out_error, report.n_held_out = checked_error(truth, points, held_out)
-            report.neighbor_error = neighbour_error(run, points, near_count, landmarks)
-        report.wrong_answer_rate = opening.wrong_rate_given(report.held_out_error)
-        report.reference_size, report.seed = len(self.reference.items), run.seed
-        report.n_comparisons, report.seconds = run.spent, run.progress.seconds
+            gateway.allow(checks.neighbours)
+            report.neighbor_error = neighbour_error(gateway, points, landmarks)
+            gateway.allow(checks.ties)
+            cycles = tied_cycles(gateway, points)
+            report.wrong_answer_rate = reference.noise.wrong_rate(report.held_out_error, *cycles)
+        report.seed = gateway.seed
+        gateway.finish(report)
+        return report, reference, unplaced
 
-    def _place(self, run: Run, points: Array) -> None:
-        reference = self.reference
-        others = len(points) - len(reference.items)
-        allowance = allowance_for(run, others, share=0.6 if self._refine_neighbors else 1)
-        if self._client is not None and others:
+    def _build(self, noise: Noise, earlier: Answers) -> tuple[Plan, Built]:
+        gateway, request = self._gateway, self._request
+        plan = plan_call(
+            request, noise, self._stored, self._free(), gateway.oracle.costly_viewpoints
+        )
+        gateway.allow(plan.reference)
+        if self._given:
+            built = routes.from_given(gateway, request, plan, noise, *self._given)
+        elif plan.landmarks:
+            built = routes.by_sorting(gateway, request, plan, noise, self._sample)
+            size, found = len(built.reference.items), (built.fits, built.resolved)
+            plan = replan(request, noise, plan, size, *found, self._free())
+            if not plan.landmarks:
+                gateway.allow(plan.reference)
+                members, first = self._sample(plan.size), built.reference
+                refined = routes.by_rounds(
+                    gateway, request, plan, noise, members, built.answers, first
+                )
+                built = replace(
+                    refined, landmarks=built.landmarks, fits=found[0], resolved=found[1]
+                )
+        else:
+            built = routes.by_rounds(
+                gateway, request, plan, noise, self._sample(plan.size), earlier
+            )
+        # Items that the reference could not keep are placed with the others.
+        return with_placement(request, plan, len(built.reference.items), self._free()), built
+
+    def _place(self, reference: Reference, plan: Plan, points: Array) -> Array:
+        gateway, each = self._gateway, plan.each
+        if self._client is not None and len(reference.items) < len(points):
+            # Imported here, with asyncio, so that other calls start sooner.
             from .._place.cluster import place_on_cluster
 
-            self.unplaced = place_on_cluster(
-                self._client, run, self._oracle, reference, allowance, points
-            )
-        else:
-            self.unplaced = place_locally(
-                run, Placement(reference, run.oracle), None, allowance, points
-            )
-        if others:
-            how = "shells" if reference.uses_shells(allowance) else "adaptive questions"
-            self.report.notes.append(f"Placed {others:,} further items by {how}.")
+            gateway.allow(self._free() - plan.neighbour_pass)
+            placed = place_on_cluster(self._client, gateway, self._oracle, reference, each)
+            return fill(points, placed, gateway.progress)
+        placement = Placement(reference, gateway.oracle)
+        return place_locally(
+            points,
+            lambda rows: placement.place(gateway.asker, items_of(rows), each),
+            gateway.progress,
+        )
+
+
+def _report(request: Request, plan: Plan, built: Built, stored: Stored) -> Report:
+    reference, noise = built.reference, built.reference.noise
+    size = len(reference.items)
+    shells = reference.uses_shells(plan.each) or (size == request.n_items and built.rounds is None)
+    others, dimensions = request.n_items - size, f"{request.dimension} dimensions"
+    cyclic, how = (
+        f"{noise.intransitive} of {noise.cycles}",
+        "shells" if shells else "adaptive questions",
+    )
+    notes = {
+        f"Answers contradict each other, in {cyclic} three-way comparisons.": noise.contradictory,
+        f"Started from the {stored.answers:,} answers of earlier calls.": stored.answers,
+        f"The answers fit {dimensions}.": built.landmarks
+        and built.fits
+        and built.resolved
+        and built.rounds is None,
+        f"The answers do not fit {dimensions} exactly.": not built.fits,
+        "The landmarks are too far away to resolve the clusters.": built.fits
+        and not built.resolved,
+        f"Refined {size:,} items jointly, in {built.rounds} rounds of near ties.": built.rounds,
+        f"Placed {others:,} further items by {how}.": others,
+        "Refined every item jointly, among its near neighbours.": plan.neighbour_pass,
+        "The budget had nothing to spare for refine_neighbors.": request.refine_neighbors
+        and not plan.neighbour_pass,
+    }
+    return Report(
+        method=request.method,
+        route="shells" if shells else "rounds",
+        loss=built.loss,
+        stop_reason=built.stop_reason,
+        notes=[note for note, applies in notes.items() if applies],
+        reference_size=size,
+        n_landmarks=built.landmarks or len(reference.anchors.viewpoints),
+        refined=built.rounds is not None,
+    )

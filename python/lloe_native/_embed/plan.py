@@ -1,84 +1,322 @@
-"""Sizes and question counts, decided before any question is asked."""
+"""The plan of one call: its route, its sizes and each stage's share of the questions.
+
+Everything here is a pure function of the request and of what has been found so far.
+"""
 
 from __future__ import annotations
 
-from .._ask.held_out import LEAST_HELD_OUT
-from .._ask.probe import LEAST_OPENING, opening_cost
-from .._lsoe.descent import landmark_cost
-from .._model.reference import least_questions, shell_count
+from dataclasses import dataclass, replace
+
+from .._ask.held_out import LEAST_HELD_OUT, MOST_HELD_OUT
+from .._ask.probe import probe_cost
+from .._lsoe.descent import ALL_LANDMARKS, landmark_cost, landmark_count
+from .._model.noise import Noise
+from .._model.reference import (
+    LOCAL_SHARE,
+    MOST_QUESTIONS,
+    UNLIMITED,
+    adaptive_questions,
+    least_questions,
+    shell_count,
+)
 from .._util import checks
+from .._util.types import NO_CAP
 
-_MOST_HELD_OUT = 20_000
-# Up to this many items, every question is a landmark's, and none can be spared.
-_ALL_LANDMARKS = 20
+# The paper's reference size. With a hundred landmarks it leaves an error of about d / 30,000.
+_FIRST_SIZE = 1000
+# For a range-limited oracle; with this many, each item sees several unless it sees under 1% of all.
+_MOST_LANDMARKS = 800
+# The reference doubles while spare answers show more error than this, overall or among neighbours.
+GROW_ABOVE = 0.0015
+# Beyond this error on spare answers the points do not fit, even if they keep their rankings.
+UNFIT_ABOVE = 0.02
+# Beyond this error among neighbours, far landmarks have left the clusters unresolved.
+UNRESOLVED_ABOVE = 0.15
+# Of the questions in rounds, those among near neighbours: where clusters are unresolved, where the
+# data does not fit, and where only wrong answers stand in the way.
+_CLUSTER_SHARE, _MISFIT_SHARE, _NOISY_SHARE = 0.6, 0.05, 0.2
+# A reference of this size, fitted in rounds, errs far less than the items placed against it.
+_ROUNDS_SIZE = 1500
+# The answers that a joint fit holds in about a gigabyte.
+_JOINT_ANSWERS = 12_000_000
+# The path lengths that a graph may keep for the items of a joint fit, at 1 or 8 bytes each.
+_KEPT_LENGTHS = 2**26
+# A budget buys the items of a joint fit up to this many times the usual questions.
+_MOST_ROUNDS = 10
+# Adaptive questions that take some seconds; a smaller job can afford more for near neighbours.
+_SMALL_JOB = 30_000_000
+# Control questions that every budget holds back, enough for a few false alarms and a true one.
+_LEAST_CONTROLS = 16
 
 
-def landmark_count(size: int, dimension: int) -> int:
-    """Leaves a fifth of a small sample out, so that there are questions to check it with."""
-    wanted = max(100, shell_count(dimension) * 11 // 10)
-    if size <= max(_ALL_LANDMARKS, dimension + 2):
-        return size
-    return min(wanted, size * 4 // 5) if size > 64 else size * 4 // 5
+@dataclass(frozen=True)
+class Request:
+    n_items: int
+    dimension: int
+    method: str = "auto"
+    landmarks: int | None = None  # None where the user left it to us
+    size: int | None = None
+    given: bool = False  # whether the user brought the reference
+    refine_neighbors: bool = False
+    cap: int = NO_CAP
+
+    @property
+    def capped(self) -> bool:
+        """A cap that no route could reach is only a guard, and changes nothing."""
+        rounds = _MOST_ROUNDS * round_questions(self.dimension, Noise(cycles=1, intransitive=1))
+        sorting = self.sorting_cost(self.landmarks or min(self.first_size, _MOST_LANDMARKS))
+        return self.cap < min(self.n_items * rounds + 4 * sorting, NO_CAP)
+
+    @property
+    def first_size(self) -> int:
+        """Of the sample that L-SOE starts with."""
+        landmarks = self.landmarks or landmark_count(self.n_items, self.dimension)
+        size = max(_FIRST_SIZE, 6 * landmarks)
+        return self.size or (self.n_items if self.n_items <= 1.5 * size else size)
+
+    def landmarks_for(self, noise: Noise) -> int:
+        """A range-limited oracle needs enough that each item sees several."""
+        usual = self.landmarks or landmark_count(self.first_size, self.dimension)
+        if self.landmarks or not noise.range_limited:
+            return usual
+        wanted = 8 * (self.dimension + 2) / max(1 - noise.unknown_rate, 1e-3)
+        more = max(usual, int(min(wanted, 0.8 * self.first_size, _MOST_LANDMARKS)))
+        return more if self.sorting_cost(more) <= 0.9 * self.cap else usual
+
+    def sorting_cost(self, landmarks: int) -> int:
+        """What the paper's method asks, with a reference that does not grow."""
+        size = self.first_size
+        return landmark_cost(size, landmarks) + (self.n_items - size) * self.shell_cost(size)
+
+    def shell_cost(self, size: int) -> int:
+        return shell_count(self.dimension) * (size - 1).bit_length()
 
 
-def first_size(n_items: int, dimension: int, landmarks: int | None = None) -> int:
-    size = max(1000, 6 * (landmarks or landmark_count(n_items, dimension)))
-    return n_items if n_items <= 1.5 * size else size
+@dataclass(frozen=True)
+class Stored:
+    """The answers of earlier calls that this one starts from."""
+
+    answers: int = 0
+    items: int = 0  # those that the answers say enough about to place
 
 
-def largest_size(n_items: int, dimension: int, for_neighbours: bool = False) -> int:
+@dataclass(frozen=True)
+class Checks:
+    """The most questions for each check."""
+
+    controls: int
+    probe: int
+    held_out: int
+    neighbours: int
+    ties: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    route: str  # "shells" or "rounds"
+    size: int  # of the reference
+    landmarks: int  # 0 unless the reference is sorted
+    reference: int  # the most questions for it
+    each: int  # the most for each placed item
+    neighbour_pass: int
+    local_share: float = 0.0  # of the questions in rounds
+
+    @property
+    def clustered(self) -> bool:
+        return self.local_share >= _CLUSTER_SHARE
+
+
+def least_budget(request: Request, stored: Stored = Stored()) -> int:
+    n_items, each = request.n_items, least_questions(request.dimension)
+    if stored.answers:
+        return stored.answers + (n_items - stored.items) * each
+    every_question = n_items * (n_items - 1) * (n_items - 2) // 2
+    least = min(n_items * each, every_question)
+    if request.given:
+        least = (n_items - request.first_size) * each
+    if request.method != "auto":  # a twentieth more, since a sort's cost varies
+        sorting = request.sorting_cost(request.landmarks_for(Noise()))
+        least = max(least, sorting * 21 // 20 + probe_cost(n_items))
+    return least + _LEAST_CONTROLS
+
+
+def plan_checks(request: Request, stored: Stored = Stored()) -> Checks:
+    """About 3% of a budget, out of what placing every item does not need."""
+    n_items, cap = request.n_items, request.cap if request.capped else NO_CAP
+    spare = max(0, cap - least_budget(request, stored))
+    probe = min(probe_cost(n_items), max(cap // 200, min(120, cap // 24)))
+    held_out = min(MOST_HELD_OUT, 10 * n_items, max(cap // 100, min(200, cap // 20)))
+    if request.method == "auto" or stored.answers:
+        probe, held_out = min(probe, spare // 8), min(held_out, spare // 4)
+    else:  # the least budget covers these
+        probe, held_out = probe_cost(n_items), min(held_out, cap // 50)
+    held_out *= held_out >= LEAST_HELD_OUT and n_items > ALL_LANDMARKS
+    neighbours = min(held_out // 4, 2000)
+    neighbours *= neighbours >= LEAST_HELD_OUT and n_items >= 200
+    ties = min(probe_cost(n_items), held_out, cap // 100)
+    ties *= ties >= 3 * LEAST_HELD_OUT
+    least = min(_LEAST_CONTROLS, spare // 4) if stored.answers else _LEAST_CONTROLS
+    return Checks(least + min(spare // 500, 1000), probe, held_out, neighbours, ties)
+
+
+def sorts(request: Request, noise: Noise, stored: Stored) -> bool:
+    """Whether the reference comes from sorting, which takes little time and many questions."""
+    if stored.answers or (noise.contradictory and request.method != "lsoe"):
+        return False
+    if request.method != "auto" or not request.capped:
+        return True
+    # Rounds get more from a budget, unless they would find little to compare, or sorting tells all.
+    cost = request.sorting_cost(request.landmarks_for(noise))
+    return (noise.range_limited or request.n_items <= ALL_LANDMARKS) and cost <= 0.9 * request.cap
+
+
+def round_questions(dimension: int, noise: Noise) -> int:
+    """For each item of a joint fit, where no budget says otherwise."""
+    return int((330 + 11 * dimension) * noise.question_multiplier)
+
+
+def _neighbour_pass(request: Request, noise: Noise, free: int, needed: int) -> int:
+    """It takes only what is left once the map has all its usual questions."""
+    n_items, dimension = request.n_items, request.dimension
+    full = n_items * (90 + 5 * dimension) * request.refine_neighbors
+    spare = free - max(
+        needed, int(n_items * adaptive_questions(dimension) * noise.question_multiplier)
+    )
+    return min(full, spare) if 4 * spare >= full else 0
+
+
+def _each(request: Request, size: int, questions: int) -> int:
+    each = min(questions // max(request.n_items - size, 1), UNLIMITED - 1)
+    return each if request.capped else UNLIMITED
+
+
+def plan_call(request: Request, noise: Noise, stored: Stored, free: int, graph: bool) -> Plan:
+    """Shares out the `free` questions, placement's first."""
+    size = request.first_size
+    if not sorts(request, noise, stored):
+        local_share = 0.0 if request.capped else _NOISY_SHARE
+        return _rounds(request, noise, stored, free, graph, local_share, jointly=True)
+    landmarks = request.landmarks_for(noise)
+    cost = request.sorting_cost(landmarks)
+    neighbour_pass = _neighbour_pass(request, noise, free, 2 * cost)
+    free -= neighbour_pass
+    # Twice the shells' cost lets their searches get round "cannot tell".
+    placing = (request.n_items - size) * request.shell_cost(size)
+    placing = min(2 * placing, placing * free // cost)
+    each = _each(request, size, placing)
+    return Plan("shells", size, landmarks, free - placing, each, neighbour_pass)
+
+
+def _rounds(
+    request: Request,
+    noise: Noise,
+    stored: Stored,
+    free: int,
+    graph: bool,
+    local_share: float,
+    jointly: bool,
+) -> Plan:
+    n_items, dimension = request.n_items, request.dimension
+    neighbour_pass = _neighbour_pass(request, noise, free, 0)
+    free -= neighbour_pass
+    least = least_questions(dimension)
+    usual = round_questions(dimension, noise)
+    average = max(
+        min((free + stored.answers) // n_items, usual * (MOST_QUESTIONS if request.capped else 1)),
+        1,
+    )
+
+    size = max(_ROUNDS_SIZE, 8 * dimension, request.first_size)
+    if local_share >= _CLUSTER_SHARE:  # each cluster needs its share of the reference
+        size = max(size, min(max(n_items // 16, 2000), 6000))
+    size = n_items if n_items <= 2 * size else size
+    if jointly and request.method == "auto":
+        # A question between free items informs all three, so as many are fitted as memory allows.
+        held = min(_JOINT_ANSWERS // average, _KEPT_LENGTHS // n_items if graph else n_items)
+        size = max(size, min(held, n_items), stored.items)
+    size = request.size or size
+
+    others = n_items - size
+    each = min(average, free // max(others, 1))
+    if request.given:  # a few questions measure the noise
+        each = (free - min(2000, max(free - others * least, 0) // 25)) // max(others, 1)
+    elif not stored.answers and each > least:
+        # The reference's errors reach every item, so a small one gets up to twice its share.
+        extra = min(size * average, _JOINT_ANSWERS - size * average, others * (each - least) // 8)
+        each -= max(extra, 0) // max(others, 1)
+    most = min(size * usual * _MOST_ROUNDS, _JOINT_ANSWERS) if request.capped else 0
+    reference = min(free - others * each, max(most, size * average + size))
+    each = _each(request, size, free - reference)
+    return Plan("rounds", size, 0, reference, each, neighbour_pass, local_share)
+
+
+def growth_cost(request: Request, plan: Plan, size: int, error: float, near_error: float) -> int:
+    """The questions that doubling L-SOE's sample adds, or 0 if it should not grow."""
+    if request.size or not (error > GROW_ABOVE or near_error > GROW_ABOVE):
+        return 0
+    if 2 * size > _largest_size(request, for_neighbours=error <= GROW_ABOVE):
+        return 0
+    sorting = landmark_cost(2 * size, plan.landmarks) - landmark_cost(size, plan.landmarks)
+    # Every placed item's searches get a step longer too.
+    return (
+        sorting + size * request.shell_cost(size) + request.n_items * shell_count(request.dimension)
+    )
+
+
+def _largest_size(request: Request, for_neighbours: bool) -> int:
     """Beyond this the reference would cost more than it gives the placement that it serves.
 
     Near neighbours gain little from a denser reference in many dimensions.
     """
-    size = min(n_items // 8, 80_000 // max(dimension, 8))
-    return min(size, 800_000 // dimension**2) if for_neighbours else size
+    size = min(request.n_items // 8, 80_000 // max(request.dimension, 8))
+    return min(size, 800_000 // request.dimension**2) if for_neighbours else size
 
 
-def refined_size(n_items: int, dimension: int, clustered: bool) -> int:
-    """Of a reference that is fitted in rounds. Each tight cluster needs its share of it."""
-    size = max(max(min(n_items // 16, 6000), 2000) if clustered else 1500, 8 * dimension)
-    return n_items if n_items <= 2 * size else size
+def replan(
+    request: Request, noise: Noise, plan: Plan, size: int, fits: bool, resolved: bool, free: int
+) -> Plan:
+    """After L-SOE on `size` items. Rounds take over if its points do not match the oracle."""
+    # Adaptive questions could not find the neighbourhood of an item that they cannot see.
+    unseen = noise.range_limited and plan.size < request.n_items
+    short = free < 2 * request.n_items * least_questions(request.dimension)
+    if (fits and resolved) or request.method != "auto" or size <= plan.landmarks or unseen or short:
+        return plan
+    share = _CLUSTER_SHARE if fits else min(max(_MISFIT_SHARE, noise.unknown_rate / 2), 0.5)
+    return _rounds(request, noise, Stored(), free, False, share, jointly=False)
 
 
-def round_questions(dimension: int) -> int:
-    """For each item of a reference that is fitted in rounds, where no budget says otherwise."""
-    return 330 + 11 * dimension
+def with_placement(request: Request, plan: Plan, size: int, free: int) -> Plan:
+    """Once the reference has `size` items, placement gets whatever that did not spend."""
+    return replace(plan, size=size, each=_each(request, size, max(0, free - plan.neighbour_pass)))
 
 
-def held_out_count(n_items: int, budget: int) -> int:
-    count = min(_MOST_HELD_OUT, 10 * n_items, max(budget // 100, min(200, budget // 20)))
-    return count if count >= LEAST_HELD_OUT and n_items > _ALL_LANDMARKS else 0
-
-
-def neighbour_count(n_items: int, held_out: int) -> int:
-    """Held-out questions among near neighbours."""
-    count = min(held_out // 4, 2000)
-    return count if count >= LEAST_HELD_OUT and n_items >= 200 else 0
-
-
-def shells_cost(n_items: int, size: int, dimension: int) -> int:
-    return (n_items - size) * shell_count(dimension) * (size - 1).bit_length()
-
-
-def least_budget(n_items: int, dimension: int) -> int:
-    every_question = n_items * (n_items - 1) * (n_items - 2) // 2
-    return LEAST_OPENING + min(n_items * least_questions(dimension), every_question)
+def placement_questions(request: Request, noise: Noise, plan: Plan) -> tuple[float, int]:
+    """For a reference from rounds: the local share and the usual number of adaptive questions."""
+    usual = int(adaptive_questions(request.dimension) * noise.question_multiplier)
+    # Further questions go mostly to near neighbours: where clusters need it, or the job is small.
+    extra = min(max(_SMALL_JOB // request.n_items - usual, 0), usual * 3 // 2)
+    extra = usual if plan.clustered else extra * (plan.local_share > 0 and not noise.contradictory)
+    local = max(plan.local_share, LOCAL_SHARE) * usual + 0.7 * extra
+    return local / (usual + extra), usual + extra
 
 
 def estimate_comparisons(n_items: int, n_components: int) -> int:
     """About how many questions `embed` asks without a budget, of an oracle that fits the dimension.
 
     It is on the high side: it allows for a reference that grows for the sake of near neighbours.
+
+    Args:
+        n_items: The number of items.
+        n_components: The dimension.
+
+    Returns:
+        The number of questions, checks included.
     """
-    n_items, dimension = checks.item_count(n_items), checks.components(n_components)
-    size = first_size(n_items, dimension)
-    landmarks = landmark_count(size, dimension)
-    growth = 0
-    while 2 * size <= largest_size(n_items, dimension, for_neighbours=True):
-        growth += shells_cost(2 * size, size, dimension)
+    request = Request(checks.item_count(n_items), checks.components(n_components))
+    size, growth, shares = request.first_size, 0, plan_checks(request)
+    while 2 * size <= _largest_size(request, for_neighbours=True):
+        growth += size * request.shell_cost(size)
         size *= 2
-    held_out = held_out_count(n_items, 2**62)
-    checking = opening_cost(n_items) + held_out + neighbour_count(n_items, held_out)
-    work = landmark_cost(size, landmarks) + growth + shells_cost(n_items, size, dimension)
-    return max(checking + work, least_budget(n_items, dimension))
+    work = replace(request, size=size).sorting_cost(request.landmarks_for(Noise())) + growth
+    checking = shares.probe + shares.held_out + shares.neighbours + shares.ties
+    return max(checking + work, least_budget(request))

@@ -1,230 +1,304 @@
-"""Joint refinement: rounds of questions that the current points leave in doubt."""
+"""Joint refinement: rounds that ask what the points leave nearest to a tie, and refit."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .._ask.gateway import Run
-from .._fit.selection import starting_points
+from .._ask.gateway import Gateway
+from .._fit.selection import Fold, Selection, starting_points
+from .._model.noise import Noise
 from .._model.objective import Objective, Votes, answer_rows
 from .._native import core
-from .._util.geometry import nearest_others, unit_scale
+from .._util.geometry import approximate_neighbours, nearest_others, random_margins, unit_scale
+from .._util.random import Stream
 from .._util.types import Array
 
-# The typical margin of a question, and the inverse sharpness of the fit, in scales of doubt.
-_WIDTH, _SOFTNESS = 0.07, 0.8
-_EVALUATIONS = 14
-# Beyond this scale of doubt, a fit needs a prior.
-_VAGUE = 0.1
-# For tight clusters: see `hold_clusters` and `refit`.
-_TETHER, _FAR_SOFTNESS = 10, 8
+# A question's typical margin, in noise scales.
+_WIDTH = 0.03
+# The fit is sharper than fresh answers suggest, since their noise includes the points' own errors.
+_SHARPNESS = 2.5
+# Beyond this noise scale a prior helps: the scale-free loss flings some items away and crushes the
+# rest. The prior's weight is this times the squared scale, as far as the scale can be measured.
+_NEEDS_PRIOR, _RIDGE, _LARGEST_SCALE = 0.05, 0.75, 0.8
+# Each round adds at least this share to the answers, so the time of all refits stays linear.
+_GROWTH = 0.08
+# A round has at least this many answers, and the noise is measured on at least the latest so many.
+_SMALLEST_ROUND, _RECENT = 200, 1500
+# A pilot of up to this many questions finds the noise scale before the first round is spent.
+_PILOT = 4000
+# As the expected error rises, the choice of loss and penalty comes to matter more than that of
+# questions. The last answers are then random ones that validate it: this share of them for each
+# unit of error above the floor, up to as many as `fit` uses.
+_VALIDATION_SLOPE, _VALIDATION_FLOOR, _MOST_VALIDATION = 0.35, 0.05, 15_000
+# Once the layout errs less than this, neighbours that lie this much nearer than even data would put
+# them mean tight clusters. Far viewpoints cannot resolve those, and a sharp fit to their guesses
+# inflates them: so half the questions go to near neighbours, and the fit is softer.
+_LAYOUT_FOUND, _TIGHT, _TIGHT_SHARE, _TIGHT_SHARPNESS = 0.08, 0.3, 0.5, 1.5
 _NO_NEIGHBOURS = np.empty((0, 0), np.int32)
-_SCALES = np.geomspace(1e-5, 1, 101)
-_LAPSES = np.array(
-    [0, 0.003, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.4]
-)
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """How answers depart from points: logistic in the relative margin, with outright lapses."""
+class Answers:
+    """Comparison rows, their weights, and which of them are among near neighbours."""
 
-    scale: float
-    lapse: float = 0.0
+    rows: Array = field(default_factory=lambda: np.empty((0, 4), np.int32))
+    weights: Array = field(default_factory=lambda: np.empty(0, np.float32))
+    local: Array = field(default_factory=lambda: np.empty(0, bool))
 
     @classmethod
-    def fitted(cls, margins: Array, lapse: float | None, scepticism: float) -> Doubt:
-        """By maximum likelihood. A margin is positive where the points foretold the answer.
+    def of(cls, questions: Array, codes: Array, local: bool = False) -> Answers:
+        rows, weights = answer_rows(questions, codes)
+        return cls(rows, weights, np.full(len(rows), local))
 
-        If `lapse` is not given, any but zero must gain `scepticism` in log-likelihood.
-        """
-        bins = np.searchsorted(_SCALES, np.abs(margins)).clip(max=len(_SCALES) - 1)
-        right, wrong = (
-            np.bincount(bins, side, len(_SCALES)) for side in (margins > 0, margins <= 0)
+    def __add__(self, other: Answers) -> Answers:
+        return Answers(
+            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
         )
-        lapses = (_LAPSES if lapse is None else np.array([lapse]))[:, None, None]
-        # Axes: lapse, scale, bin.
-        lead = (1 - 2 * lapses) * np.tanh(0.47 * _SCALES / _SCALES[:, None]) * (1 - 1e-4)
-        likelihood = (np.log1p(lead) * right + np.log1p(-lead) * wrong).sum(axis=2)
-        likelihood -= scepticism * (lapses[:, 0] > 0)
-        best = np.unravel_index(likelihood.argmax(), likelihood.shape)
-        return cls(float(_SCALES[best[1]]), float(lapses.ravel()[best[0]]))
+
+    def renumbered(self, numbers: Array) -> Answers:
+        """Without the rows that name an item whose new number is negative."""
+        rows = numbers[self.rows]
+        kept = rows.min(axis=1, initial=0) >= 0
+        return Answers(rows[kept], self.weights[kept], self.local[kept])
+
+    @property
+    def votes(self) -> Votes:
+        return Votes(self.rows, self.weights)
 
 
-class Refinement:
-    """The answers gathered about some items, and points fitted to them."""
+@dataclass(frozen=True)
+class Effort:
+    """How to spend the questions that the gateway allows."""
 
-    def __init__(self, run: Run, members: Array, dimension: int, lapse: float) -> None:
-        self._run, self.members, self._dimension = run, members, dimension
-        self.points = np.empty((0, dimension))
-        self.rows = np.empty((0, 4), np.int32)
-        self._weights = np.empty(0, np.float32)
-        self._is_local = np.empty(0, bool)
-        self.asked = np.zeros(len(members), np.int64)  # questions from each viewpoint
-        self.doubt, self.local_doubt = Doubt(0.05, lapse), Doubt(0.05, lapse)
-        # The scales if nothing but the judge's own lapses may explain a wrong answer. Placement
-        # needs these: a fitted lapse also absorbs misfit, which would leave it overconfident.
-        self._lapse, self.blur, self.local_blur = lapse, math.nan, math.nan
-        self._scepticism = 0 if lapse > 0 else 10
+    step: float  # the fewest for each item in a round
+    local_share: float = 0.0
+    neighbours: int = 16  # local questions are about so many of an item's nearest
+    evaluations: int = 20  # of the loss, in each refit
+    good_enough: float = 0.0  # an expected error at which to stop
+    paid: bool = False  # whether answers are scarce enough to be worth more computing
+
+
+@dataclass(frozen=True)
+class Start:
+    """Points to go on from, in a frame of about unit size."""
+
+    points: Array
+    strengths: Array | None = None  # of a proximal penalty that holds each where it is
+    least_scale: float = 0.0  # far viewpoints are trusted no more than this share of local noise
+
+
+@dataclass(frozen=True)
+class Refined:
+    points: Array
+    noise: Noise
+    answers: Answers
+    loss: float
+    rounds: int
+
+
+def refine(
+    gateway: Gateway,
+    stream: Stream,
+    members: Array,
+    dimension: int,
+    noise: Noise,
+    effort: Effort,
+    answers: Answers,
+    start: Start | None,
+) -> Refined:
+    """Points for the members, from `answers` and the further questions that the stage allows."""
+    rounds = _Rounds(gateway, stream, members, noise, effort, answers, start)
+    if start is None:
+        rounds.begin(dimension)
+    count = rounds.run()
+    return Refined(rounds.points, rounds.noise, rounds.answers, rounds.loss, count)
+
+
+def measured_noise(gateway: Gateway, members: Array, points: Array, noise: Noise) -> Noise:
+    """From near ties under fixed points, in two batches since the first must guess their width."""
+    stream = gateway.stream("noise")
+    rounds = _Rounds(gateway, stream, members, noise, Effort(1), Answers(), Start(points))
+    for count in (gateway.remaining // 2,) * 2:
+        rounds.ask_near_ties(count)
+    return rounds.noise
+
+
+def _crowding(points: Array) -> float:
+    """The typical distance to a near neighbour, over that in evenly spread points of unit size."""
+    (size, dimension), rows = points.shape, np.arange(min(len(points), 128))
+    count = min(16, size // 4 + 1)
+    reach = np.linalg.norm(
+        points[rows] - points[nearest_others(points, rows, count)[:, -1]], axis=1
+    )
+    return float(np.median(reach) / (count / size) ** (1 / dimension))
+
+
+def _quotas(asked: Array, count: int) -> Array:
+    """Shares out questions so that the viewpoints with the fewest catch up."""
+    order = np.argsort(asked, kind="stable")
+    cost = np.arange(1, len(order) + 1) * asked[order] - np.cumsum(asked[order])
+    filled = int(np.searchsorted(cost, count, side="right"))
+    level, spare = divmod(count - int(cost[filled - 1]), filled)
+    quotas = (asked[order[filled - 1]] + level - asked).clip(0)
+    quotas[order[:spare]] += 1
+    return np.asarray(quotas)
+
+
+class _Rounds:
+    def __init__(
+        self,
+        gateway: Gateway,
+        stream: Stream,
+        members: Array,
+        noise: Noise,
+        effort: Effort,
+        answers: Answers,
+        start: Start | None,
+    ) -> None:
+        self._gateway, self._stream, self._members, self._effort = gateway, stream, members, effort
+        self._start = start or Start(np.zeros((len(members), 1)))
+        self.points, self.noise, self.answers = self._start.points, noise, answers
         self.loss = math.nan
-        self._tether, self._reach = core.ProximalPenalty(), 0.0
+        self._tight = False
+        self._recent = {False: np.empty(0), True: np.empty(0)}  # fresh margins: at large, and local
+        self._asked = np.zeros(len(members), np.int64)  # questions from each viewpoint
 
-    def add(self, questions: Array, answers: Array, local: bool = False) -> Array:
-        """Keeps the answers, and returns the rows of those that have an order."""
-        rows, weights = answer_rows(questions, answers)
-        self.rows = np.concatenate([self.rows, rows])
-        self._weights = np.concatenate([self._weights, weights])
-        self._is_local = np.concatenate([self._is_local, np.full(len(rows), local)])
-        self.asked += np.bincount(questions[:, 0], minlength=len(self.members))
-        return np.asarray(rows[weights == 1])
-
-    def supported(self) -> Array:
-        """Which members the answers say enough about to have a position."""
-        size = len(self.members)
-        above = np.bincount(self.rows[:, :2].ravel(), minlength=size)
-        either = above + np.bincount(self.rows[:, 3], minlength=size)
-        return np.asarray((above > 0) & (either > min(self._dimension, size // 2 - 1)))
-
-    def _quotas(self, count: int) -> Array:
-        """Shares out questions so that the viewpoints with the fewest catch up."""
-        ordered = np.sort(self.asked)
-        cost = np.arange(1, len(ordered) + 1) * ordered - np.cumsum(ordered)
-        filled = int(np.searchsorted(cost, count, side="right"))
-        level, spare = divmod(count - int(cost[filled - 1]), filled)
-        lowest = np.argsort(self.asked, kind="stable")[:filled]
-        quotas = np.zeros(len(ordered), np.int64)
-        quotas[lowest] = (
-            ordered[filled - 1] + level - self.asked[lowest] + (np.arange(filled) < spare)
-        )
-        return quotas
-
-    def ask(self, count: int, width: float, neighbours: Array = _NO_NEIGHBOURS) -> Array:
-        run, size = self._run, len(self.members)
-        points = self.points if len(self.points) else np.zeros((size, 1))
-        pool = int(np.clip(0.5 / width, 64, 1024))
+    def _ask(self, count: int, width: float, neighbours: Array = _NO_NEIGHBOURS) -> Answers:
+        gateway, members = self._gateway, self._members
+        quotas = _quotas(self._asked, min(count, gateway.remaining))
+        pool = int(np.clip(0.5 / width, 64, 1024))  # large enough to hold pairs this close
         questions = core.near_tie_questions(
-            points,
-            self.members,
-            self._quotas(max(0, min(count, run.remaining))),
+            self.points,
+            members,
+            quotas,
             neighbours,
             width,
             pool,
-            run.stream("round").seed(),
-            run.asked,
+            self._stream.seed(),
+            gateway.asked,
         )
-        answers = run.asker.ask(self.members[questions])
-        return self.add(questions, answers, local=len(neighbours) > 0)
+        fresh = Answers.of(questions, gateway.asker.ask(members[questions]), len(neighbours) > 0)
+        self._asked += np.bincount(questions[:, 0], minlength=len(members))
+        self.answers += fresh
+        return fresh
 
-    def start(self) -> None:
-        """First points, from the answers alone."""
-        votes, stream = Votes(self.rows, self._weights), self._run.stream("start")
-        points = starting_points(votes, len(self.members), self._dimension, stream, evaluations=60)
+    def _margins(self, answers: Answers) -> Array:
+        return core.relative_margins(self.points, answers.rows[answers.weights == 1])
+
+    def ask_near_ties(self, count: int, neighbours: Array = _NO_NEIGHBOURS) -> None:
+        """The fresh answers also show how far the points can be trusted."""
+        if count > 0:
+            scale = self.noise.near_scale if len(neighbours) else self.noise.scale
+            fresh = self._ask(count, _WIDTH * scale, neighbours)
+            local = len(neighbours) > 0
+            margins = self._margins(fresh)
+            self._recent[local] = np.append(self._recent[local], margins)[
+                -max(len(margins), _RECENT) :
+            ]
+            self.noise = self.noise.fitted(self._recent[local], local)
+
+    def begin(self, dimension: int) -> None:
+        """First points, from the answers in hand and random questions for items that have few."""
+        size, stored = len(self._members), len(self.answers.rows)
+        self._asked = np.bincount(self.answers.rows[:, [0, 1, 3]].ravel(), minlength=size) // 3
+        self._ask(int((max(4, dimension + 1) - self._asked).clip(0).sum()), math.inf)
+        votes = self.answers.votes
+        if not len(votes.rows):
+            raise self._gateway.no_order()
+        points = starting_points(votes, size, dimension, self._stream, evaluations=60)
         points, summary = Objective("logistic", 0.02).minimize(votes, points, 60, 1e-3)
         self.points, self.loss = unit_scale(points), summary.loss
-        self._run.progress.advance()
-
-    def _doubt_of(self, rows: Array, old: Doubt, lapse: float | None) -> Doubt:
-        if len(rows) < 30:
-            return old
-        return Doubt.fitted(
-            core.relative_margins(self.points, rows[:: 1 + len(rows) // 50_000]),
-            lapse,
-            self._scepticism,
-        )
-
-    def probe(self, count: int, neighbours: Array = _NO_NEIGHBOURS) -> None:
-        """Asks near-tie questions, and learns from them how far the points can be trusted."""
-        if count <= 0:
-            return
-        if len(neighbours):
-            rows = self.ask(count, _WIDTH * self.local_doubt.scale, neighbours)
-            self.local_doubt = self._doubt_of(rows, self.local_doubt, self.doubt.lapse)
-            self.local_blur = self._doubt_of(rows, self.local_doubt, self._lapse).scale
-        else:
-            rows = self.ask(count, _WIDTH * self.doubt.scale)
-            self.doubt = self._doubt_of(rows, self.doubt, None)
-            self.blur = self._doubt_of(rows, self.doubt, self._lapse).scale
-
-    def hold_clusters(self) -> None:
-        """Readies points whose tight clusters are right from afar, but wrong inside.
-
-        Near ties say nothing of a cluster's size, which would drift, so each item is tied loosely
-        to where it is.
-        """
-        self.points = unit_scale(self.points)
-        size = len(self.points)
-        last = nearest_others(self.points, np.arange(size), min(16, size - 1))[:, -1]
-        reach = np.linalg.norm(self.points - self.points[last], axis=1)
-        self._reach = max(float(np.median(reach)), 1e-4)
-        self._tether = core.ProximalPenalty(
-            self.points, _TETHER / np.maximum(reach, self._reach / 10) ** 2
-        )
-
-    def refit(self, evaluations: int) -> None:
-        # Far viewpoints must hold items less firmly than near ones, or what only the near ones
-        # can see would not move.
-        least = self.local_doubt.scale * min(_FAR_SOFTNESS * self._reach, 1)
-        scale, lapse = max(self.doubt.scale, least), self.doubt.lapse
-        if scale > _VAGUE and not self._reach:
-            # Answers this vague would let the ratio loss fling some items away and crush the rest.
-            start = unit_scale(self.points) / (_SOFTNESS * scale * math.sqrt(2))
-            objective = Objective("logistic", scale / 2, lapse)
-            points, summary = objective.minimize(
-                Votes(self.rows, self._weights), start, evaluations, 1e-4
-            )
-        else:
-            scales = np.where(self._is_local, self.local_doubt.scale, scale)
-            comparisons = core.ComparisonList(self.rows, self._weights, 1 / (_SOFTNESS * scales))
-            options = core.LossOptions(core.Loss.ratio, lapse=lapse)
-            points, summary = core.fit_jointly(
-                comparisons, options, self.points, evaluations, 1e-4, self._tether
-            )
-        self.points, self.loss = unit_scale(points), summary.loss
-        self._run.progress.advance()
-
-    def _settle(self) -> None:
-        """Sharpens a first fit by the answers in hand, which flatter it: so only by small steps."""
-        self.doubt = Doubt(1.0, self.doubt.lapse)
-        for _ in range(16):
-            seen = self._doubt_of(self.rows[self._weights == 1], self.doubt, self.doubt.lapse).scale
-            if seen > 0.9 * self.doubt.scale:
+        self._gateway.progress.advance()
+        # Lowers the noise scale gradually, because training error underestimates it.
+        for step in range(16 if stored else 0):
+            seen, scale = self.noise.fitted(self._margins(self.answers)), self.noise.scale
+            if step and seen.scale > 0.9 * scale:
                 break
-            self.doubt = Doubt(
-                seen if self.doubt.scale == 1 else max(seen, self.doubt.scale / 2), self.doubt.lapse
-            )
-            self.refit(30)
+            self.noise = replace(seen, scale=max(seen.scale, scale / 2 if step else 0))
+            self._refit(30)
 
-    def run_rounds(self, total: int, rounds: int, local_share: float = 0.0) -> None:
-        run, size = self._run, len(self.members)
-        end = run.spent + min(total, run.remaining)
-        if not len(self.points):
-            stored = len(self.rows)
-            # Random questions find the layout; a small budget goes on them alone.
-            lacking = (max(total // 8 // size, 8) - self.asked).clip(0).sum()
-            self.ask(min(total, int(lacking)), math.inf)
-            self.start()
-            if stored:
-                self._settle()
-        for left in range(rounds, 0, -1):
-            count = (end - run.spent) // left
-            if count <= 0:
-                continue
-            local = int(count * local_share) if size > 60 else 0
-            neighbours = (
-                nearest_others(
-                    self.points, np.arange(size), min(size // 4, max(16, 3 * self._dimension))
-                )
-                if local
-                else _NO_NEIGHBOURS
+    def _in_logistic_units(self) -> Array:
+        return np.asarray(self.points * _SHARPNESS / (self.noise.scale * math.sqrt(2)))
+
+    def _refit(self, evaluations: int) -> None:
+        noise, answers, strengths = self.noise, self.answers, self._start.strengths
+        scale = max(noise.scale, noise.near_scale * self._start.least_scale)
+        if scale > _NEEDS_PRIOR and strengths is None:
+            objective = Objective("logistic", _RIDGE * min(scale, _LARGEST_SCALE) ** 2, noise.lapse)
+            points, summary = objective.minimize(
+                answers.votes, self._in_logistic_units(), evaluations, 1e-4
             )
-            before = len(self.rows)
-            for share, options in ((count - local, _NO_NEIGHBOURS), (local, neighbours)):
-                # A pilot finds the right width before the first round's questions are spent.
-                pilot = min(share // 4, 4000) if left == rounds else 0
-                self.probe(pilot, options)
-                self.probe(share - pilot, options)
-            if len(self.rows) > before or left == 1:
-                self.refit(_EVALUATIONS * (2 if left == 1 else 1))
+        else:
+            sharpness = np.where(answers.local, 1 / noise.near_scale, 1 / scale)
+            sharpness *= _TIGHT_SHARPNESS if self._tight else _SHARPNESS
+            points, summary = core.fit_jointly(
+                core.ComparisonList(answers.rows, answers.weights, sharpness),
+                core.LossOptions(core.Loss.ratio, lapse=noise.lapse),
+                self.points,
+                evaluations,
+                1e-4,
+                core.ProximalPenalty(
+                    *(() if strengths is None else (self._start.points, strengths))
+                ),
+            )
+        self.points, self.loss = unit_scale(points) if strengths is None else points, summary.loss
+        self._gateway.progress.advance()
+
+    def _round(self, count: int, first: bool) -> None:
+        size, effort = len(self._members), self._effort
+        local = int(count * max(effort.local_share, _TIGHT_SHARE * self._tight)) if size > 60 else 0
+        neighbours = _NO_NEIGHBOURS
+        if local:
+            neighbours = approximate_neighbours(self.points, min(size // 4, effort.neighbours))
+        for share, options in ((count - local, _NO_NEIGHBOURS), (local, neighbours)):
+            pilot = min(share // 4, _PILOT) * first
+            self.ask_near_ties(pilot, options)
+            self.ask_near_ties(share - pilot, options)
+
+    def _validation(self, total: int, error: float) -> int:
+        count = min(int(_VALIDATION_SLOPE * (error - _VALIDATION_FLOOR) * total), _MOST_VALIDATION)
+        return count if self._effort.paid and count >= _SMALLEST_ROUND // 2 else 0
+
+    def run(self) -> int:
+        """Raises each viewpoint's questions, level by level. Returns the number of rounds."""
+        gateway, effort, rounds = self._gateway, self._effort, 0
+        total, level = gateway.remaining + len(self.answers.rows), self._asked.min()
+        validation = self._validation(total, 0.25)  # a guess, until a round has measured it
+        while (left := gateway.remaining - validation) > 0:
+            level += max(effort.step, _GROWTH * level)
+            count, before = math.ceil((level - self._asked).clip(0).sum()), gateway.spent
+            if count < min(_SMALLEST_ROUND, effort.step * len(self._members)):
+                continue
+            self._round(left if left < 1.3 * count else count, first=rounds == 0)
+            if gateway.spent == before:  # every question has been asked
+                break
+            rounds += 1
+            self._refit(effort.evaluations)
+            error = self.noise.error(random_margins(self.points))
+            if effort.paid and error < _LAYOUT_FOUND and not self._tight:
+                self._tight = _crowding(self.points) < _TIGHT
+            if error <= effort.good_enough:
+                break
+            validation = self._validation(total, error)
+        self._refit(2 * effort.evaluations)
+        if validation and gateway.remaining:
+            self._select()
+        return rounds
+
+    def _select(self) -> None:
+        """Lets the losses and penalties of `fit` compete with the rounds' own, on fresh answers."""
+        train = self.answers.votes
+        test = self._ask(self._gateway.remaining, math.inf).votes
+        if len(test.rows):
+            size, dimension = self.points.shape
+            selection = Selection([Fold(train, test)], size, self._stream, self._gateway.progress)
+            best = selection.at_dimension(dimension, "auto", None, self._in_logistic_units())
+            if best.score < selection.score([self.points]):
+                votes = self.answers.votes
+                points, summary = best.objective.minimize(votes, best.points[0], 100, 1e-4)
+                self.points, self.loss = unit_scale(points), summary.loss
+                return
+        self._refit(self._effort.evaluations)

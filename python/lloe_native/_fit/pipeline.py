@@ -85,7 +85,7 @@ def fit(
         raise ValueError("landmarks cannot be combined with init or n_bootstrap")
 
     def fit_jointly(answers: Comparisons) -> Embedding:
-        job = _Fit(answers, seed_from(random_state), Progress(progress), n_jobs)
+        job = _Fit(answers, seed_from(random_state), Progress(progress))
         start = None if init is None else job.given_start(init, dimensions[0])
         job.fit(dimensions, isinstance(n_components, str), loss, regularization, start)
         return job.result(replicates)
@@ -125,15 +125,13 @@ def _require_one_group(study: Comparisons, items: Array, rows: Array) -> None:
 class _Fit:
     """Works on the items that have an answer, renumbered without gaps."""
 
-    def __init__(
-        self, study: Comparisons, seed: int, progress: Progress, n_jobs: int | None
-    ) -> None:
+    def __init__(self, study: Comparisons, seed: int, progress: Progress) -> None:
         if not len(study.rows):
             raise ValueError(
                 f"there is no usable answer to fit: {study.n_attention_checks} repeat an item, "
                 f"{study.n_unanswered} are empty, and any others give no order"
             )
-        self._study, self._progress, self._n_jobs = study, progress, n_jobs
+        self._study, self._progress = study, progress
         self._stream = Stream(seed, "fit")
         self._report = Report(method="fit", seed=seed, n_comparisons=len(study))
         with progress.stage("prepare"):
@@ -242,9 +240,7 @@ class _Fit:
         assert self._lists is not None
         lists = self._lists if answers is None else self._lists[answers > 0]
         if start is None:
-            start = graph_start(
-                lists, size, dimension, self._objective.loss, self._stream, self._n_jobs
-            )
+            start = graph_start(lists, size, dimension, self._objective.loss, self._stream)
         return *fit_lists(lists, votes, self._objective, start, self._stream, self._progress), votes
 
     def fit(

@@ -56,9 +56,11 @@ def rescaled(points: Array, loss: str) -> Array:
 def default_ridge(loss: str, votes: Votes, start: Array) -> float:
     """A prior that is the stronger the less a first fit can be expected to predict."""
     optimism = 0.5 * start.size / votes.total
-    doubt = min(votes.error(start) + optimism, _HUMAN_ERROR) / _HUMAN_ERROR
+    uncertainty = min(votes.error(start) + optimism, _HUMAN_ERROR) / _HUMAN_ERROR
     # So few answers cannot tell noise from fact; they are taken at their word.
-    return DEFAULT_RIDGE[loss] * (max(doubt**3, 1e-3) if votes.total >= LEAST_TO_VALIDATE else 1e-3)
+    return DEFAULT_RIDGE[loss] * (
+        max(uncertainty**3, 1e-3) if votes.total >= LEAST_TO_VALIDATE else 1e-3
+    )
 
 
 def best_of(starts: list[Array], objective: Objective, votes: Votes) -> Array:
@@ -106,6 +108,10 @@ class Selection:
         self._folds, self._n_items, self._stream, self._progress = folds, n_items, stream, progress
         self._total = sum(fold.test.total for fold in folds)
 
+    def score(self, points: list[Array]) -> float:
+        pairs = zip(points, self._folds, strict=True)
+        return sum(_smoothed_error(fitted, fold.test) for fitted, fold in pairs) / self._total
+
     def _tried(self, objective: Objective, starts: list[Array]) -> Candidate:
         points = [
             objective.minimize(fold.train, start, 80, 5e-4)[0]
@@ -118,7 +124,7 @@ class Selection:
         effective = self._total**2 / sum(
             float((test.weights.astype(float) ** 2).sum()) for _, test in pairs
         )
-        score = sum(_smoothed_error(fitted, test) for fitted, test in pairs) / self._total
+        score = self.score(points)
         return Candidate(
             objective, points, error, math.sqrt(error * (1 - error) / effective), score
         )
@@ -137,9 +143,14 @@ class Selection:
                 break
         return best
 
-    def at_dimension(self, dimension: int, loss: str, ridge: float | None) -> Candidate:
+    def at_dimension(
+        self, dimension: int, loss: str, ridge: float | None, start: Array | None = None
+    ) -> Candidate:
+        """`start`, in the logistic loss's units, must not have seen any fold's test answers."""
         starts = [
             starting_points(fold.train, self._n_items, dimension, self._stream)
+            if start is None
+            else start
             for fold in self._folds
         ]
         train = self._folds[0].train

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._ask.gateway import Run
+from .._ask.gateway import Gateway
 from .._ask.held_out import NEAR_COUNT
-from .._ask.probe import NO_ORDER
+from .._model.reference import shell_count
 from .._native import core
 from .._util.arrays import SparseRows
 from .._util.geometry import nearest_others
@@ -17,16 +17,29 @@ from .._util.resources import require_memory
 from .._util.types import Array
 from ..oracles import GraphOracle
 
+# The paper's number, unless the dimension needs more anchors.
+_LANDMARKS = 100
+# Up to this many items, every question is a landmark's, and none can be spared.
+ALL_LANDMARKS = 20
 # (evaluations, damping) of the first stages; the last pair repeats.
 _STAGES = ((12, 2.0), (18, 1.0), (25, 0.5), (30, 0.3), (40, 0.3))
 _MAX_EVALUATIONS = 1200
+# A wide margin finds the layout, and narrower ones let uneven data keep its rankings.
 _FIRST_MARGIN, _LAST_MARGIN = 0.4, 1e-4
 # Errors below this are not worth a further stage.
 _EXACT_ENOUGH = 1e-4
 # Points that break more of their own rankings than this do not fit them.
 MISFIT = 0.003
+# Spare rankings steer the descent: this many of this length, and this many among neighbours.
 _CHECK_VIEWPOINTS, _CHECK_LENGTH = 48, 128
 NEAR_VIEWPOINTS = 256
+
+
+def landmark_count(size: int, dimension: int) -> int:
+    """Leaves a fifth of a small sample out, so that there are questions to check it with."""
+    if size <= max(ALL_LANDMARKS, dimension + 2):
+        return size
+    return min(max(_LANDMARKS, shell_count(dimension) * 11 // 10), size * 4 // 5)
 
 
 def sorting_cost(length: int) -> int:
@@ -51,7 +64,7 @@ def require_landmark_memory(size: int, landmarks: int, dimension: int) -> None:
 
 
 def sort_items(
-    run: Run,
+    gateway: Gateway,
     rankings: core.Rankings,
     members: Array,
     newcomers: Array,
@@ -61,18 +74,18 @@ def sort_items(
     """Extends the rankings from `first` on, with at most that share of the remaining budget."""
     # The second bound ends the sort of a judge whose answers fit no order.
     allowance = min(
-        int(run.remaining * share) // max(1, len(rankings) - first),
+        int(gateway.remaining * share) // max(1, len(rankings) - first),
         100 * newcomers.shape[1] + 100,
     )
-    rankings.extend(run.asker, members, newcomers, allowance, first)
+    rankings.extend(gateway.asker, members, newcomers, allowance, first)
 
 
 def rank_from(
-    run: Run, members: Array, viewpoints: Array, options: Array, share: float
+    gateway: Gateway, members: Array, viewpoints: Array, options: Array, share: float
 ) -> core.Rankings:
     rankings = core.Rankings()
     rankings.add_viewpoints(viewpoints)
-    sort_items(run, rankings, members, options, share)
+    sort_items(gateway, rankings, members, options, share)
     return rankings
 
 
@@ -88,41 +101,41 @@ class Descent:
 class LandmarkFit:
     """The rankings of a sample whose first items are the landmarks. The sample can grow."""
 
-    def __init__(self, run: Run, dimension: int, landmarks: int) -> None:
-        self._run, self._dimension, self.landmarks = run, dimension, landmarks
+    def __init__(self, gateway: Gateway, dimension: int, landmarks: int) -> None:
+        self._gateway, self._dimension, self.landmarks = gateway, dimension, landmarks
         self.by_landmark, self.by_item = core.Rankings(), core.Rankings()
         self.by_landmark.add_viewpoints(np.arange(landmarks))
         self._check = core.Rankings()
-        self._is_bridge = False
+        self._stream, self._on_paths = gateway.stream("landmark start"), False
         self.members = np.empty(0, np.int32)
 
     def rank(self, members: Array) -> None:
         """Adds the members beyond those already ranked."""
-        run, old, size = self._run, len(self.members), len(members)
+        gateway, old, size = self._gateway, len(self.members), len(members)
         self.members = members
-        run.oracle.expect(members[: self.landmarks])
+        gateway.oracle.expect(members[: self.landmarks])
         own = self.landmarks * (sorting_cost(size) - sorting_cost(old))
         share = own / (own + (size - old) * sorting_cost(self.landmarks))
-        sort_items(run, self.by_landmark, members, np.arange(old, size)[None], share)
-        run.progress.advance()
+        sort_items(gateway, self.by_landmark, members, np.arange(old, size)[None], share)
+        gateway.progress.advance()
         self.by_item.add_viewpoints(np.arange(old, size))
-        sort_items(run, self.by_item, members, np.arange(self.landmarks)[None], 1, first=old)
-        run.progress.advance()
+        sort_items(gateway, self.by_item, members, np.arange(self.landmarks)[None], 1, first=old)
+        gateway.progress.advance()
 
     def supported(self) -> Array:
         """Which members the rankings say enough about to have a position."""
         size = len(self.members)
         either, above = (self.by_landmark.support(size) + self.by_item.support(size)).T
-        return np.asarray((above > 0) & (either > min(self._dimension, self.landmarks // 2 - 1)))
+        return core.can_place(either, above > 0, self._dimension, self.landmarks)
 
     def ask_check(self) -> None:
         """Rankings among items that are no landmarks: the fit has seen none of their answers."""
         spare = len(self.members) - self.landmarks
         if spare >= 64:
-            stream = self._run.stream("check")
+            stream = self._gateway.stream("check")
             viewpoints = self.landmarks + np.arange(min(_CHECK_VIEWPOINTS, spare))
             options = [self.landmarks + stream.sample(spare, _CHECK_LENGTH) for _ in viewpoints]
-            self._check = rank_from(self._run, self.members, viewpoints, np.array(options), 0.5)
+            self._check = rank_from(self._gateway, self.members, viewpoints, np.array(options), 0.5)
 
     def error(self, points: Array) -> float:
         """On the check; on the fitted rankings if those cover most of a small sample."""
@@ -135,13 +148,17 @@ class LandmarkFit:
     def solve(self, start: Array | None = None, margin: float = _FIRST_MARGIN) -> Descent:
         size, dimension = len(self.members), min(self._dimension, self.landmarks)
         if math.isnan(self.by_item.error(np.zeros((size, 1)))):
-            raise ValueError(NO_ORDER)
+            raise self._gateway.no_order()
         warm = start is not None
         if start is None:
             start = self._spectral(dimension)
         best = self._descend(start[:, :dimension], margin, first_stage=3 if warm else 0)
-        if not warm and not self.fits(best.points) and (bridged := self._bridged()) is not None:
-            best = min(best, self._descend(bridged, margin / 4), key=lambda descent: descent.error)
+        if (
+            not warm
+            and not self.fits(best.points)
+            and (start := self._geodesic_start()) is not None
+        ):
+            best = min(best, self._descend(start, margin / 4), key=lambda descent: descent.error)
         # Small problems have poor local minima, and are cheap to try again through more dimensions.
         for extra in (1, 2, 3, 4):
             exact = best.error == 0 if size == self.landmarks else self.fits(best.points)
@@ -156,14 +173,14 @@ class LandmarkFit:
         padded = np.pad(best.points, ((0, 0), (0, self._dimension - dimension)))
         return Descent(padded, best.error, best.loss, best.stop, best.margin)
 
-    def _bridged(self) -> Array | None:
+    def _geodesic_start(self) -> Array | None:
         """A start for an oracle that sees only nearby items, whose short rankings let a fit fold.
 
         Paths that hop from one ranking to the next order the far items too.
         """
         viewpoints, offsets, order, tied = self.by_landmark.arrays()
         size, dimension = len(self.members), min(self._dimension, self.landmarks)
-        if self._is_bridge or not 2 * self.landmarks < len(order) < size * self.landmarks / 2:
+        if self._on_paths or not 2 * self.landmarks < len(order) < size * self.landmarks / 2:
             return None
         starts = np.flatnonzero(tied == 0)
         block_ends = np.append(starts[1:], len(order))[np.cumsum(tied == 0) - 1]
@@ -171,19 +188,19 @@ class LandmarkFit:
         # A ranking may end with an item that is out of sight, and so anywhere.
         lengths[block_ends == np.repeat(offsets[1:], np.diff(offsets))] = np.inf
         offsets = np.pad(offsets, (0, size - len(viewpoints)), mode="edge")
-        paths = GraphOracle(SparseRows(offsets, order, lengths, size))._native
-        run = Run(paths, None, self._run.stream("bridge").seed(), self._run.progress)
-        bridge = LandmarkFit(run, dimension, self.landmarks)
-        bridge._is_bridge = True
-        bridge.rank(np.arange(size, dtype=np.int32))
-        return bridge.solve().points
+        paths = GraphOracle(SparseRows(offsets, order, lengths, size))
+        gateway = Gateway(paths, seed=self._stream.seed(), progress=self._gateway.progress)
+        fit = LandmarkFit(gateway, dimension, self.landmarks)
+        fit._on_paths = True
+        fit.rank(np.arange(size, dtype=np.int32))
+        return fit.solve().points
 
     def _spectral(self, dimension: int) -> Array:
         points = core.spectral_start(self.by_landmark, self.by_item, min(dimension, self.landmarks))
         # Points that coincide have no direction in which to part.
         size = np.sqrt(np.mean(points**2)) or 1.0
         noise = 0.1 if len(points) == self.landmarks else 1e-3
-        return np.asarray(points + noise * size * self._run.stream("start").jitter(*points.shape))
+        return np.asarray(points + noise * size * self._stream.jitter(*points.shape))
 
     def _descend(
         self, points: Array, margin: float, first_stage: int = 0, stages: int = 100
@@ -204,7 +221,7 @@ class LandmarkFit:
                 damping,
                 20 if changed else evaluations,
             )
-            self._run.progress.advance()
+            self._gateway.progress.advance()
             spent += summary.evaluations
             error = self.error(points)
             far_off = best.error > MISFIT and not changed
@@ -242,4 +259,4 @@ class LandmarkFit:
         if len(viewpoints) < NEAR_VIEWPOINTS // 2:
             return core.Rankings()
         options = nearest_others(points, viewpoints, NEAR_COUNT)
-        return rank_from(self._run, self.members, viewpoints, options, 0.1)
+        return rank_from(self._gateway, self.members, viewpoints, options, 0.1)

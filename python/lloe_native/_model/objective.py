@@ -54,6 +54,14 @@ class Votes:
         """Whether the points break each row. A tie or a NaN breaks it."""
         return np.asarray(~(core.relative_margins(points, self.rows) > 0))
 
+    def placeable(self, n_items: int, dimension: int, possible: int) -> Array:
+        """Which items the rows say enough about to have a position."""
+        above = np.bincount(self.rows[:, :2].ravel(), self.weights.repeat(2), n_items)
+        other = self.rows[:, 2] != self.rows[:, 0]  # a quadruplet's third item
+        below = np.bincount(self.rows[:, 3], self.weights, n_items)
+        below += np.bincount(self.rows[other, 2], self.weights[other], n_items)
+        return core.can_place((above + below).astype(int), above > 0, dimension, possible)
+
     def error(self, points: Array) -> float:
         return float(self.weights[self.wrong(points)].sum(dtype=float)) / self.total
 

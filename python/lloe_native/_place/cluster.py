@@ -6,26 +6,28 @@ rather than having the scheduler rerun them unseen, and each retry can be charge
 
 from __future__ import annotations
 
+import asyncio
 import copy
 import time
+import zlib
 from collections import Counter, deque
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._ask.gateway import Run
-from .._model.reference import Placement, Reference, least_questions
-from .._native import core
-from .._util.arrays import MappedView, SparseRows
+from .._ask.gateway import Gateway
+from .._model.reference import UNLIMITED, Reference, least_questions
+from .._util.arrays import MappedView, row_blocks
 from .._util.checks import optional
 from .._util.resources import using_threads
 from .._util.types import NO_CAP, Array
 from ..oracles import Oracle, VectorOracle
 from ..placer import Placer
-from .driver import chunks, store
+from ..report import Report
+from .driver import Placement, chunks, items_of
 
 # Chunks in flight for each of a worker's threads: one to work on, and one to follow it.
 _QUEUE = 2
@@ -33,73 +35,89 @@ _ATTEMPTS = 4
 _WAIT_FOR_WORKERS = 60
 
 
-@dataclass
-class _Job:
-    """What a worker needs for any chunk: an oracle, or a Placer for rows sent with the task."""
-
-    reference: Reference
-    oracle: Any = None
-    mapped: MappedView | None = None
-    placer: Placer | None = None
-
-    @classmethod
-    def of(cls, oracle: Any, reference: Reference) -> _Job:
-        mapped = MappedView.of(getattr(oracle, "data", None))
-        if mapped is not None and not mapped.private:
-            oracle = copy.copy(oracle)
-            del oracle.data
-            return cls(reference, oracle, mapped)
-        if isinstance(oracle, VectorOracle):
-            return cls(
-                reference, placer=Placer(reference, oracle.data[reference.items], oracle.metric)
-            )
-        return cls(reference, oracle)
-
-    @cached_property
-    def _placement(self) -> Placement:
-        if self.mapped is not None:
-            self.oracle.data = self.mapped.open()
-        return Placement(self.reference, self.oracle._native)
-
-    def place(
-        self, items: Array, rows: Array | SparseRows | None, allowance: int
-    ) -> tuple[Array, int]:
-        with using_threads(None):
-            if self.placer is not None and rows is not None:
-                return self.placer._place_rows(rows, allowance)
-            placement = self._placement
-            asker = core.Asker(self.oracle._native, NO_CAP)
-            return placement.place_new(asker, items, allowance), asker.count
+def _checksum(rows: Array) -> int:
+    total = 0
+    for _, block in row_blocks(rows):
+        total = zlib.crc32(np.ascontiguousarray(block).data, total)
+    return total
 
 
 def _new_items(rows: slice, reference: Reference) -> Array:
-    items = np.arange(rows.start, rows.stop, dtype=np.int32)
-    return np.asarray(items[~np.isin(items, reference.items)])
+    return np.setdiff1d(items_of(rows), reference.items, assume_unique=True)
 
 
-def _place_chunk(job: _Job, chunk: slice, rows: Any, allowance: int) -> tuple[Array, int]:
-    """The points of a whole chunk, the reference's included, and the questions asked."""
-    reference = job.reference
-    points = np.empty((chunk.stop - chunk.start, reference.dimension))
-    inside = (reference.items >= chunk.start) & (reference.items < chunk.stop)
-    points[reference.items[inside] - chunk.start] = reference.points[inside]
-    items = _new_items(chunk, reference)
-    points[items - chunk.start], count = job.place(items, rows, allowance)
-    return points, count
+class _Job:
+    """What a worker needs for any chunk: an oracle, or a Placer for rows sent with the task."""
+
+    def __init__(self, oracle: Any, reference: Reference) -> None:
+        self.reference, self.oracle, self.placer = reference, oracle, None
+        self.mapped = MappedView.of(getattr(oracle, "data", None))
+        if self.mapped is not None and not self.mapped.private:
+            self.oracle, self.checksum = copy.copy(oracle), _checksum(self._some_of(oracle.data))
+            del self.oracle.data
+        elif isinstance(oracle, VectorOracle):
+            self.placer = Placer(reference, oracle.data[reference.items], oracle.metric)
+            self.oracle = self.mapped = None
+        else:
+            self.mapped = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker that retires hands its data on."""
+        return {name: value for name, value in vars(self).items() if name != "_opened"}
+
+    def _some_of(self, data: Array) -> Array:
+        return np.asarray(data[self.reference.items[: 2**24 // data.shape[1] + 1]])
+
+    def payload(self, oracle: Any, chunk: slice) -> Any:
+        """What goes with a task: its rows, or their checksum if the worker maps them."""
+        if self.placer is not None:
+            return oracle.data[_new_items(chunk, self.reference)]
+        return None if self.mapped is None else _checksum(oracle.data[chunk])
+
+    def _require_same_file(self, same: bool) -> None:
+        if self.mapped is not None and not same:
+            raise ValueError(f"a worker finds other data at {self.mapped.path} than the client has")
+
+    @cached_property
+    def _opened(self) -> tuple[Any, Placement]:
+        oracle = copy.copy(self.oracle)
+        if self.mapped is not None:
+            try:
+                oracle.data = self.mapped.open()
+            except (TypeError, ValueError):  # the file is too short
+                self._require_same_file(False)
+            self._require_same_file(_checksum(self._some_of(oracle.data)) == self.checksum)
+        return oracle, Placement(self.reference, oracle._native)
+
+    def place(self, chunk: slice, payload: Any, allowance: int) -> tuple[Array, int]:
+        """The points of the chunk's items outside the reference, and the questions asked."""
+        with using_threads(None):
+            if self.placer is not None:
+                return self.placer._place_rows(payload, allowance)
+            oracle, placement = self._opened
+            self._require_same_file(payload is None or payload == _checksum(oracle.data[chunk]))
+            gateway, report = Gateway(oracle), Report()
+            gateway.allow_controls(
+                NO_CAP if allowance == UNLIMITED else 0, placement.clear_questions
+            )
+            points = placement.place_new(
+                gateway.asker, _new_items(chunk, self.reference), allowance
+            )
+            gateway.finish(report)
+            return points, report.n_comparisons
 
 
 class _Dispatcher:
     def __init__(
-        self, client: Any, run: Run, oracle: Any, reference: Reference, allowance: int
+        self, client: Any, gateway: Gateway, oracle: Any, reference: Reference, allowance: int
     ) -> None:
         self._distributed = optional("distributed", "dask")
-        self._client, self._run, self._oracle, self._reference = client, run, oracle, reference
-        self._allowance = allowance
-        self._job = _Job.of(oracle, reference)
+        self._client, self._gateway, self._oracle = client, gateway, oracle
+        self._reference, self._allowance = reference, allowance
+        self._job = _Job(oracle, reference)
         self._jobs: dict[str, Any] = {}  # by worker
-        self._flying: dict[
-            Any, tuple[slice, str, int]
-        ] = {}  # future: chunk, worker, most questions
+        # For each future: its chunk, its worker and the most questions that it may ask.
+        self._flying: dict[Any, tuple[slice, str, int]] = {}
         self._waiting = deque(chunks(oracle.n_items, reference.dimension))
         self._failures: Counter[int] = Counter()
 
@@ -107,33 +125,27 @@ class _Dispatcher:
         return self._client.scatter([data], workers=[worker], direct=True, hash=False, timeout=5)[0]
 
     def _submit(self, worker: str) -> None:
-        chunk = self._waiting[0]
-        items = _new_items(chunk, self._reference)
+        chunk, allowance = self._waiting[0], self._allowance
         if worker not in self._jobs:
             self._jobs[worker] = self._send(self._job, worker)
-        rows = None if self._job.placer is None else self._send(self._oracle.data[items], worker)
+        payload = self._job.payload(self._oracle, chunk)
+        if self._job.placer is not None:
+            payload = self._send(payload, worker)
         future = self._client.submit(
-            _place_chunk,
-            self._jobs[worker],
-            chunk,
-            rows,
-            self._allowance,
-            workers=[worker],
-            pure=False,
+            _Job.place, self._jobs[worker], chunk, payload, allowance, workers=[worker], pure=False
         )
-        usual = self._reference.expected_cost(self._allowance)
-        most = len(items) * (self._allowance if self._run.capped else usual)
+        each = allowance if allowance < UNLIMITED else self._reference.expected_cost(allowance)
+        most = each * len(_new_items(chunk, self._reference))
         self._flying[future] = self._waiting.popleft(), worker, most
 
-    def _fill_queues(self) -> None:
-        workers = self._client.nthreads()
+    def _fill_queues(self, workers: dict[str, int]) -> None:
         for depth in range(_QUEUE * max(workers.values(), default=0)):
             for worker, threads in workers.items():
                 busy = sum(owner == worker for _, owner, _ in self._flying.values())
                 if self._waiting and busy <= depth < _QUEUE * threads:
                     try:
                         self._submit(worker)
-                    except OSError:  # it died under the transfer
+                    except (OSError, asyncio.TimeoutError):  # it left under the transfer
                         self._jobs.pop(worker, None)
                         workers[worker] = 0
 
@@ -148,16 +160,16 @@ class _Dispatcher:
             raise RuntimeError(
                 f"items {chunk.start} to {chunk.stop} lost their worker {_ATTEMPTS} times"
             )
-        self._run.asker.charge(most)
-        if self._run.capped:
-            free = self._run.remaining - sum(most for _, _, most in self._flying.values())
+        self._gateway.asker.charge(most)
+        if self._allowance < UNLIMITED:
+            free = self._gateway.remaining - sum(most for _, _, most in self._flying.values())
             items = sum(len(_new_items(rows, self._reference)) for rows in self._waiting)
             self._allowance = min(self._allowance, free // max(items, 1))
             if self._allowance < least_questions(self._reference.dimension):
                 raise RuntimeError("a worker was lost, and max_comparisons does not cover a retry")
 
-    def _collect(self, future: Any, points: Array) -> Array | None:
-        lost = future.status in ("cancelled", "lost") or (
+    def _collect(self, future: Any) -> Iterator[tuple[slice, Array]]:
+        lost = future.status in ("pending", "cancelled", "lost") or (
             future.status == "error"
             and isinstance(future.exception(), self._distributed.KilledWorker)
         )
@@ -167,37 +179,48 @@ class _Dispatcher:
             result = None
         if result is None:
             self._retry(future)
-            return None
-        chunk = self._flying.pop(future)[0]
-        self._run.asker.charge(result[1])
-        self._run.progress.advance(chunk.stop - chunk.start)
-        return store(points, chunk, result[0])
+            return
+        chunk, reference = self._flying.pop(future)[0], self._reference
+        self._gateway.asker.charge(result[1])
+        points = np.empty((chunk.stop - chunk.start, reference.dimension))
+        inside = (reference.items >= chunk.start) & (reference.items < chunk.stop)
+        points[reference.items[inside] - chunk.start] = reference.points[inside]
+        points[_new_items(chunk, reference) - chunk.start] = result[0]
+        yield chunk, points
 
-    def place(self, points: Array) -> Array:
-        unplaced, last_busy = [], time.monotonic()
+    def _ended(self, workers: dict[str, int]) -> list[Any]:
+        """A task that is pinned to a worker that has retired would wait for ever."""
+        flying = self._flying.items()
+        return [
+            one for one, (_, owner, _) in flying if one.status != "pending" or owner not in workers
+        ]
+
+    def placed(self) -> Iterator[tuple[slice, Array]]:
+        last_busy, demand = time.monotonic(), None
         try:
             while self._waiting or self._flying:
-                self._fill_queues()
+                workers = self._client.nthreads()
+                self._fill_queues(workers)
                 if self._flying:
-                    last_busy = time.monotonic()
+                    last_busy, demand = time.monotonic(), None
                 elif time.monotonic() - last_busy > _WAIT_FOR_WORKERS:
                     raise RuntimeError(
                         f"no worker could be reached for {_WAIT_FOR_WORKERS} seconds"
                     )
+                elif demand is None:  # an adaptive cluster starts workers only for a waiting task
+                    demand = self._client.submit(int, pure=False)
                 # Come back now and then, to give work to a worker that has just joined.
-                for _ in range(25):
-                    done = [future for future in self._flying if future.status != "pending"]
-                    if done:
-                        break
+                until = time.monotonic() + 0.5
+                while not (ended := self._ended(workers)) and time.monotonic() < until:
                     time.sleep(0.02)
-                unplaced += [self._collect(future, points) for future in done]
+                for future in ended:
+                    yield from self._collect(future)
         finally:
             self._client.cancel(list(self._flying))
-        return np.sort(np.concatenate([rows for rows in unplaced if rows is not None]))
 
 
 def place_on_cluster(
-    client: Any, run: Run, oracle: Oracle, reference: Reference, allowance: int, points: Array
-) -> Array:
-    """Fills `points` for all of the oracle's items. Returns the unplaced rows."""
-    return _Dispatcher(client, run, oracle, reference, allowance).place(points)
+    client: Any, gateway: Gateway, oracle: Oracle, reference: Reference, allowance: int
+) -> Iterator[tuple[slice, Array]]:
+    """The points of all the oracle's items, chunk by chunk in any order."""
+    return _Dispatcher(client, gateway, oracle, reference, allowance).placed()

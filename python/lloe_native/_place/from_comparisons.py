@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
+from .._ask.gateway import Gateway
 from .._ask.held_out import LEAST_HELD_OUT
-from .._model.objective import Deduplicated, Objective, Votes
+from .._model.noise import PROBIT
+from .._model.objective import Deduplicated, Objective, Votes, answer_rows
+from .._model.reference import Reference
 from .._native import core
 from .._util.progress import Progress
 from .._util.random import scrambled
@@ -13,11 +18,14 @@ from .._util.types import Array
 from ..comparisons import Comparisons
 from ..report import Report
 
+# A sharper loss than this would be all but a step, with no gradient to follow.
+_LEAST_NOISE = 0.005
+
 
 def place_singly(objective: Objective, fixed: Array, start: Array, votes: Votes) -> Array:
     """Points for further items, which the rows number on from the fixed ones.
 
-    Each comes from the rows that name it and no other free item; it is NaN without any.
+    Each comes from the rows that name it and no other free item; it is NaN with too few.
     """
     first, rows = len(fixed), votes.rows
     owners = rows.max(axis=1, initial=0)
@@ -28,16 +36,41 @@ def place_singly(objective: Objective, fixed: Array, start: Array, votes: Votes)
     neutral = np.minimum(rows[usable], first)
     usable = usable[np.lexsort((*neutral.T, owners[usable]))]
     offsets = np.searchsorted(owners[usable], first + np.arange(len(start) + 1))
+    own = Votes(rows[usable], votes.weights[usable])
     # The ridge pulls to the origin, which must be the centre.
     centre = fixed.mean(axis=0)
     points = core.place_singly(
-        Votes(rows[usable], votes.weights[usable]).native,
+        own.native,
         offsets,
         objective.native(fixed.shape[1]),
         (np.concatenate([fixed, start]) - centre) * objective.scale,
         first,
     )
+    points[~own.placeable(len(points), fixed.shape[1], first)] = np.nan
     return np.asarray(points[first:] / objective.scale + centre)
+
+
+def objective_of(reference: Reference) -> Objective:
+    """The loss that agrees with a reference's noise model."""
+    typical = math.sqrt(2 * reference.points.var(axis=0).sum())
+    scale = PROBIT / (max(reference.noise.scale, _LEAST_NOISE) * typical)
+    ridge = reference.dimension / (scale * typical) ** 2
+    return Objective("logistic", ridge, reference.noise.lapse, scale)
+
+
+def polished(
+    gateway: Gateway, reference: Reference, items: Array, start: Array, held_out: Array
+) -> Array:
+    """Refits distinct placed items to all of the journal's answers, earlier calls' included."""
+    assert gateway.journal is not None
+    size, answers, seen = len(reference.items), gateway.journal.rows(), core.QuestionSet()
+    numbers = np.full(gateway.oracle.size, -1, np.int32)
+    numbers[reference.items], numbers[items] = np.arange(size), size + np.arange(len(items))
+    seen.insert(held_out)
+    questions = numbers[answers[:, :3]]
+    usable = seen.insert(answers[:, :3]) & (questions.min(axis=1, initial=0) >= 0)
+    votes = Votes(*answer_rows(questions[usable], answers[usable, 3]))
+    return place_singly(objective_of(reference), reference.points, start, votes)
 
 
 def from_comparisons(

@@ -128,7 +128,7 @@ def _refuse_row(name: str, row: int, zero: bool = False) -> None:
 
 
 def _in_range(values: Array) -> Array:
-    return np.abs(values.astype(float)) <= _LARGEST
+    return np.asarray(np.abs(values.astype(float)) <= _LARGEST)
 
 
 def vectors(name: str, matrix: Any, metric: str) -> Array | SparseRows:

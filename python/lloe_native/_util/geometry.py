@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._native import core
+from .random import Stream
 from .types import Array
 
 # Up to this many items, neighbours come from an exhaustive search.
@@ -14,6 +15,13 @@ _EXHAUSTIVE = 8000
 def unit_scale(points: Array) -> Array:
     centred = points - points.mean(axis=0)
     return np.asarray(centred / (np.sqrt((centred**2).sum(axis=1).mean()) or 1.0))
+
+
+def random_margins(points: Array) -> Array:
+    """The relative margins of some thousands of random triplets."""
+    stream, size = Stream(0, "margins"), len(points)
+    questions = stream.triplets(size, stream.integers(size, min(4000, 20 * size)))
+    return core.relative_margins(points, questions[:, [0, 1, 0, 2]])
 
 
 def nearest_others(points: Array, rows: Array, count: int) -> Array:
@@ -29,7 +37,7 @@ def approximate_neighbours(points: Array, count: int) -> Array:
     size = len(points)
     if size <= _EXHAUSTIVE:
         return nearest_others(points, np.arange(size), count)
-    centres = points[:: size // int(np.sqrt(size))]
+    centres = points[Stream(0, "cells").sample(size, int(np.sqrt(size)))]
     cells = core.nearest_points(points, centres, 12)
     order = np.argsort(cells.ravel(), kind="stable")
     cuts = np.searchsorted(cells.ravel()[order], np.arange(1, len(centres)))

@@ -17,15 +17,13 @@ def positions(wanted: Iterable[Any], available: Iterable[Any]) -> Array:
     return np.array([places.get(str(name), -1) for name in wanted], np.int64)
 
 
-def numbers_of(
-    name: str, items: Any, labels: Sequence[Any] | None, n_items: int, *, by_label: bool = True
-) -> Array:
-    """Item numbers, from labels if there are any. Without `by_label`, integers are numbers."""
+def numbers_of(name: str, items: Any, labels: Sequence[Any] | None, n_items: int) -> Array:
+    """Item numbers, from labels if there are any. Integers of which none is a label are numbers."""
     if np.ndim(items) != 1:
         raise ValueError(
             f"{name} must be a list of items, not {type(items).__name__} of shape {np.shape(items)}"
         )
-    if labels is None or (not by_label and np.asarray(items).dtype.kind in "iu"):
+    if labels is None:
         return item_numbers(name, items, n_items)
     found = positions(items, labels)
     if (found >= 0).all():

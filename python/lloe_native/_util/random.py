@@ -11,6 +11,9 @@ from .._native import core
 from .checks import whole_number
 from .types import Array, Seed
 
+# Up to this many numbers, shuffling all of them is as quick as drawing some.
+_SHUFFLED_WHOLE = 4096
+
 
 def seed_from(random_state: Seed) -> int:
     if random_state is None:
@@ -40,13 +43,19 @@ class Stream:
         return (self.uniform(*shape) * bound).astype(np.int32)
 
     def sample(self, bound: int, count: int) -> Array:
-        """Distinct numbers below `bound`, in random order, in memory that grows with `count`."""
-        if bound <= 4 * count:
+        """Distinct numbers below `bound`, in random order, in memory that grows with `count`.
+
+        From the same state, a larger count begins with a smaller one's numbers.
+        """
+        if bound <= _SHUFFLED_WHOLE:
             return np.argsort(self.uniform(bound), kind="stable")[:count].astype(np.int32)
         drawn = np.empty(0, np.int32)
-        while len(drawn) < count:
-            drawn = np.concatenate([drawn, self.integers(bound, 2 * count)])
-            drawn = drawn[np.sort(np.unique(drawn, return_index=True)[1])]
+        while len(drawn) < min(count, bound // 2):
+            drawn = np.concatenate([drawn, self.integers(bound, min(2 * count, bound))])
+            drawn = drawn[np.sort(np.unique(drawn, return_index=True)[1])][: bound // 2]
+        if count > len(drawn):  # repeats would now be most of the draws
+            rest = np.setdiff1d(np.arange(bound, dtype=np.int32), drawn, assume_unique=True)
+            drawn = np.append(drawn, rest[np.argsort(self.uniform(len(rest)), kind="stable")])
         return drawn[:count]
 
     def triplets(self, n_items: int, viewpoints: Array) -> Array:
