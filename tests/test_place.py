@@ -95,3 +95,12 @@ def test_integer_labels_are_labels():
     placed = result.place(Judge(X).oracle(labels=labels), [301])
     assert placed.labels == [301]
     assert np.linalg.norm(placed.points[0] - X[300]) < 0.03
+
+
+def test_a_placer_refuses_vectors_that_give_another_order(embedded):
+    X, result = embedded
+    for other in (ball(3500, 4, 2), X[::-1], X[:, :1], np.ones((3500, 4))):
+        with pytest.raises(ValueError, match="reference's order"):
+            result.placer(other)
+    poor_fit = ball(400, 50, 0)
+    assert lloe.embed(poor_fit, 1, random_state=0).placer(poor_fit).n_features == 50

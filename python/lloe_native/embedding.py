@@ -147,13 +147,25 @@ class Embedding:
         return finished(result)
 
     def placer(self, oracle: Any) -> Placer:
-        """A `Placer` for new vectors, from the VectorOracle, or the array, that was embedded."""
+        """Prepares the reference for placing new vectors.
+
+        Args:
+            oracle: The VectorOracle, or the array, that was embedded. Vectors that order the
+                reference's items otherwise than the points do are refused.
+
+        Returns:
+            A Placer, which holds the reference's rows of those vectors.
+        """
         oracle, reference = as_oracle(oracle), self._guide()[0]
         if not isinstance(oracle, VectorOracle):
             raise TypeError(
                 f"a placer needs a VectorOracle, not a {type(oracle).__name__}; use place"
             )
-        return Placer(reference, oracle.data[_members_in(oracle, reference, None)], oracle.metric)
+        rows = oracle.data[_members_in(oracle, reference, None)]
+        placer = Placer(reference, rows, oracle.metric)
+        with using_threads(None):
+            placer._require_agreement(self.report.held_out_error)
+        return placer
 
     def score(self, comparisons: Any) -> float:
         """The share of the comparisons that the points keep. Items are matched by label."""

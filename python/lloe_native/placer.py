@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
+from ._ask.held_out import error_rate, predict
 from ._io.models import Stored
 from ._io.output import output_points, written
 from ._model.reference import UNLIMITED, Reference
@@ -13,10 +15,15 @@ from ._native import core
 from ._place.driver import Placement, place_locally
 from ._util.arrays import SparseRows, is_sparse, vectors
 from ._util.checks import one_of
+from ._util.geometry import random_margins
+from ._util.random import Stream
 from ._util.resources import using_threads
 from ._util.types import NO_CAP, Array, PathLike
 from .oracles import METRICS, native_vectors
 from .report import warn_unplaced
+
+# Triplets on which given vectors are checked against the points.
+_CHECKS = 2000
 
 
 class Placer:
@@ -29,6 +36,28 @@ class Placer:
         self._reference, self._rows, self.metric = reference, rows, metric
         members = np.arange(len(reference.items), dtype=np.int32)
         self._placement = Placement(reference, native_vectors(rows, rows[:0], metric), members)
+
+    def _require_agreement(self, known_error: float) -> None:
+        """The vectors must order the reference about as its own oracle did."""
+        points, size = self._reference.points, len(self._reference.items)
+        stream, oracle = (
+            Stream(0, "agreement"),
+            native_vectors(self._rows, self._rows[:0], self.metric),
+        )
+        questions = stream.triplets(size, stream.integers(size, min(_CHECKS, size**3 // 6)))
+        error, count = error_rate(
+            core.Asker(oracle, NO_CAP).ask(questions), predict(points, questions)
+        )
+        expected = np.fmax(known_error, self._reference.noise.error(random_margins(points)))
+        # Well above the map's own error, or halfway from that to chance; plus three standard errors.
+        limit = min(1.5 * expected + 0.1, (expected + 0.5) / 2) + 1.5 / math.sqrt(max(count, 1))
+        if not count or error > limit:
+            raise ValueError(
+                f"these vectors, under the {self.metric} metric, do not give the reference's order:"
+                f" they disagree with its points on {error if count else 1:.0%} of triplets, where about"
+                f" {expected:.0%} was expected. Pass the vectors and metric that were embedded,"
+                " or ask the original oracle through place"
+            )
 
     @property
     def n_features(self) -> int:
