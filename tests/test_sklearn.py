@@ -43,3 +43,9 @@ def test_triplets_cross_validate():
     assert GridSearchCV(model, {"n_components": [1, 3]}, cv=3).fit(
         shown, 2 * holds - 1
     ).best_params_ == {"n_components": 3}
+
+
+@pytest.mark.parametrize("reference_size", [None, 40])
+def test_transform_repeats_fit_transform_under_a_budget(reference_size):
+    model = LLOE(3, max_comparisons=3000, reference_size=reference_size, random_state=0)
+    assert np.array_equal(model.fit_transform(X), model.transform(X))

@@ -115,8 +115,10 @@ class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         self._placer = result.placer(oracle) if isinstance(oracle, VectorOracle) else None
         kept = X[np.ix_(items, items)] if metric == "precomputed" else X[items]
         self._kept: Any = kept if self._placer is None else None
-        # A sample that is in the reference keeps its position.
-        self._known = {key: row for row, key in reversed(list(enumerate(self._keys(X[items]))))}
+        # A sample keeps its position if placing it would give another: one that was fitted jointly,
+        # or one that a budget held to fewer questions.
+        items = items if self.max_comparisons is None else np.arange(X.shape[0])
+        self._known = dict(zip(self._keys(X[items[::-1]]), items[::-1].tolist(), strict=True))
         return self
 
     def _keys(self, X: Any) -> list[bytes]:
@@ -137,7 +139,7 @@ class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
             self._place(X) if self._placer is None else self._placer.place(X, n_jobs=self.n_jobs)
         )
         rows = np.array([self._known.get(key, -1) for key in self._keys(X)])
-        points[rows >= 0] = self._reference.points[rows[rows >= 0]]
+        points[rows >= 0] = self.embedding_[rows[rows >= 0]]
         return points
 
     def _place(self, X: Any) -> Array:
