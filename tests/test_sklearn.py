@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ball, error, triplets
 from lloe_native.sklearn import LLOE, TripletEmbedding
@@ -49,3 +50,17 @@ def test_triplets_cross_validate():
 def test_transform_repeats_fit_transform_under_a_budget(reference_size):
     model = LLOE(3, max_comparisons=3000, reference_size=reference_size, random_state=0)
     assert np.array_equal(model.fit_transform(X), model.transform(X))
+
+
+def test_predict_answers_in_the_form_that_fit_was_given():
+    rows = triplets(X[:30], 3000)
+    signs = np.where(np.arange(len(rows)) % 2, 1, -1)
+    shown = np.where(signs[:, None] > 0, rows, rows[:, [0, 2, 1]])
+    frame = pd.DataFrame(
+        np.char.add("item ", shown.astype(str)), columns=["head", "winner", "loser"]
+    )
+    for data, y in ((shown, signs), (pd.DataFrame(shown), signs > 0), (frame.iloc[:, ::-1], signs)):
+        model = TripletEmbedding(3, loss="ste", random_state=0).fit(data, y)
+        assert np.mean(model.predict(data) == y) == pytest.approx(model.score(data, y))
+        assert model.score(data, y) > 0.95
+    assert np.array_equal(model.predict(frame), model.predict(data))

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from ._ask.gateway import Gateway
-from ._ask.held_out import predict
 from ._embed.pipeline import embed
 from ._fit.pipeline import fit
-from ._model.kinds import item_table
+from ._model.objective import Votes
 from ._model.reference import UNLIMITED
 from ._place.driver import Placement, items_of, place_locally
-from ._read.studies import as_comparisons
+from ._read.studies import as_comparisons, has_known_layout, read_comparisons
 from ._util.arrays import is_sparse
 from ._util.checks import optional
 from ._util.resources import using_threads
-from ._util.types import FIRST, Array
+from ._util.types import Array
+from .comparisons import Comparisons
 from .oracles import CallbackOracle, MatrixOracle, Oracle, VectorOracle
 from .report import warn_unplaced
 
@@ -164,6 +164,24 @@ class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         return points
 
 
+def _by_row(X: Any) -> Comparisons:
+    """The triplets, by their columns' names if those are known. Participants are row numbers."""
+    numbers = np.arange(len(X))
+    if has_known_layout(X):
+        return read_comparisons(X.assign(_row=numbers), participant="_row")
+    return Comparisons.from_triplets(X, participants=numbers)
+
+
+def _answers(X: Any, y: Any) -> Comparisons:
+    if not has_known_layout(X):
+        return as_comparisons(np.asarray(X) if hasattr(X, "columns") else X, y)
+    if y is None:
+        return read_comparisons(X)
+    study = _by_row(X)
+    responses = np.asarray(y)[np.asarray(study.participants, int)]
+    return Comparisons.from_triplets(study.rows[:, [0, 1, 3]], responses, labels=study.labels)
+
+
 class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
     """Fits rows of (anchor, near, far), with optional responses `y`. Arguments as for `fit`."""
 
@@ -185,7 +203,8 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> TripletEmbedding:
-        self.result_ = fit(as_comparisons(X, y), **self.get_params(deep=False))
+        self._signed = y is not None and np.asarray(y).dtype.kind in "iuf"
+        self.result_ = fit(_answers(X, y), **self.get_params(deep=False))
         self.embedding_, self.report_ = self.result_.points, self.result_.report
         return self
 
@@ -198,11 +217,14 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         return self.fit(X, y).embedding_
 
     def predict(self, X: Any) -> Array:
-        """For each row, whether its order holds."""
-        rows = item_table("X", X, len(self.transform()), 3, 3)
-        return np.asarray(predict(self.embedding_, rows) == FIRST)
+        """For each row, whether its order holds: as ±1 if `fit` had numbers for `y`."""
+        check_is_fitted(self)
+        study, holds = _by_row(X), np.zeros(len(X), bool)
+        kept = ~Votes(study.rows, np.empty(0)).wrong(self.result_._points_of(study))
+        holds[np.asarray(study.participants, int)] = kept
+        return np.where(holds, 1, -1) if self._signed else holds
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of the answers that the points keep."""
         check_is_fitted(self)
-        return self.result_.score(as_comparisons(X, y))
+        return self.result_.score(_answers(X, y))

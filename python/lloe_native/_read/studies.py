@@ -111,6 +111,10 @@ def _layouts(headers: list[str]) -> list[tuple[str, ...]]:
     return [layout for layout in _LAYOUTS if set(layout) <= set(map(heading, headers))]
 
 
+def has_known_layout(frame: Any) -> bool:
+    return hasattr(frame, "columns") and bool(_layouts(list(map(str, frame.columns))))
+
+
 def _layout(
     table: Table, kind: str | None, columns: Sequence[str | int] | None, others: list[str]
 ) -> tuple[str, Sequence[str | int]]:
