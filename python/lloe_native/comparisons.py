@@ -36,6 +36,8 @@ class Comparisons:
     _questions: Array
     _checks_passed: Array
     _checks_by: Array | None
+    _first: Array | None  # for each answer, whether it chose the first option shown, if known
+    _n_options: int
     _lists: Array | None = field(default=None)  # neighbour lists, each after its own item
 
     @classmethod
@@ -174,6 +176,7 @@ class Comparisons:
             _questions=self._questions[chosen],
             _checks_passed=passed,
             _checks_by=checks_by,
+            _first=None if self._first is None else self._first[chosen],
             _lists=None if self._lists is None else self._lists[chosen],
         )
 
@@ -225,6 +228,8 @@ def _built(
     table: Array,
     answered: Array,
     expand: Callable[[Array, Array | None], kinds.Expansion],
+    first: Array | None = None,
+    n_options: int = 2,
     *,
     n_items: int | None = None,
     labels: Labels = None,
@@ -262,6 +267,8 @@ def _built(
         found.questions[usable],
         passed,
         None if who is None else who[found.repeats],
+        None if first is None else first[answered][usable],
+        n_options,
         table[usable] if kind == "neighbors" else None,
     )
 
@@ -277,13 +284,17 @@ def _voted(
 ) -> Comparisons:
     """Every vote becomes an answer of its own."""
     who, answered = _per_row(participants, len(table)), np.ones(len(table), bool)
+    first = None
     if responses is not None:
         votes = kinds.votes(responses, len(table))
         votes = np.column_stack([votes, ~votes.any(axis=1)])
         row, side = np.divmod(np.repeat(np.arange(votes.size), votes.ravel()), 3)
         table, answered, who = table[row], side < 2, None if who is None else who[row]
         table[side == 1] = table[side == 1][:, reverse]
-    return _built(kind, table, answered, lambda rows, _: expand(rows), participants=who, **known)
+        first = side == 0
+    return _built(
+        kind, table, answered, lambda rows, _: expand(rows), first, participants=who, **known
+    )
 
 
 def _chosen(kind: str, items: Any, chosen: Any, **known: Any) -> Comparisons:
@@ -296,7 +307,13 @@ def _chosen(kind: str, items: Any, chosen: Any, **known: Any) -> Comparisons:
     table = np.take_along_axis(table, first, axis=1)
     answered &= (table[:, 0] >= 0) & (table[:, 2] >= 0)
     return _built(
-        kind, table, answered, lambda rows, _: kinds.choices(rows, kind == "most_central"), **known
+        kind,
+        table,
+        answered,
+        lambda rows, _: kinds.choices(rows, kind == "most_central"),
+        None if chosen is None else positions == 0,
+        width,
+        **known,
     )
 
 

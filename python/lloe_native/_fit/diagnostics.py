@@ -10,6 +10,10 @@ import numpy as np
 from .._model.objective import Votes, row_keys
 from .._util.types import Array
 from ..comparisons import Comparisons
+from ..report import position_bias
+
+# A gap in accuracy between positions that chance does not explain.
+_LESS_ACCURATE = 0.15
 
 
 def item_errors(votes: Votes, points: Array) -> Array:
@@ -39,6 +43,23 @@ def noise_ceiling(votes: Votes) -> float:
     if repeated.sum() < min(20, len(totals)):
         return math.nan
     return float(majorities[repeated].sum(dtype=float) / totals[repeated].sum(dtype=float))
+
+
+def first_option_bias(comparisons: Comparisons, points: Array) -> float:
+    """NaN unless the options seem to be listed as they were shown.
+
+    A biased judge leaves the favoured position only when sure. Where rows list the right answer
+    first instead, the other choices are mistakes, which the points break.
+    """
+    first = comparisons._first
+    if first is None:
+        return math.nan
+    bias = position_bias(int(first.sum()), len(first), comparisons._n_options)
+    against = (first != (bias > 0))[comparisons._sources[:, 0]]
+    kept = ~Votes(comparisons.rows, np.empty(0)).wrong(points)
+    if against.all() or not against.any():
+        return math.nan
+    return bias if kept[against].mean() > kept[~against].mean() - _LESS_ACCURATE else math.nan
 
 
 def participant_table(comparisons: Comparisons, points: Array) -> list[dict[str, Any]]:

@@ -311,6 +311,7 @@ class _Fit:
         with self._progress.stage("diagnostics"):
             report.item_errors = self._spread(diagnostics.item_errors(self._votes, self._points))
             report.participants = diagnostics.participant_table(study, points)
+            report.position_bias = diagnostics.first_option_bias(study, points)
             if study.kind not in ("neighbors", "dissimilarity"):
                 report.noise_ceiling = diagnostics.noise_ceiling(self._votes)
         report.method = f"fit, {objective.loss} loss, regularization {objective.ridge:.3g}"
