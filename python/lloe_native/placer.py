@@ -49,14 +49,14 @@ class Placer:
             core.Asker(oracle, NO_CAP).ask(questions), predict(points, questions)
         )
         expected = np.fmax(known_error, self._reference.noise.error(random_margins(points)))
-        # Well above the map's own error, or halfway from that to chance; plus three standard errors.
+        # Well above the map's own error, or halfway from it to chance, plus three standard errors.
         limit = min(1.5 * expected + 0.1, (expected + 0.5) / 2) + 1.5 / math.sqrt(max(count, 1))
         if not count or error > limit:
             raise ValueError(
                 f"these vectors, under the {self.metric} metric, do not give the reference's order:"
-                f" they disagree with its points on {error if count else 1:.0%} of triplets, where about"
-                f" {expected:.0%} was expected. Pass the vectors and metric that were embedded,"
-                " or ask the original oracle through place"
+                f" they disagree with its points on {error if count else 1:.0%} of triplets, where"
+                f" about {expected:.0%} was expected. Pass the vectors and metric that were"
+                " embedded, or ask the original oracle through place"
             )
 
     @property

@@ -234,7 +234,7 @@ class _Call:
         gateway, each = self._gateway, plan.each
         if self._client is not None and len(reference.items) < len(points):
             # Imported here, with asyncio, so that other calls start sooner.
-            from .._place.cluster import place_on_cluster
+            from .cluster import place_on_cluster
 
             gateway.allow(self._free() - plan.neighbour_pass)
             placed = place_on_cluster(self._client, gateway, self._oracle, reference, each)

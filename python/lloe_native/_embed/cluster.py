@@ -20,6 +20,7 @@ import numpy as np
 
 from .._ask.gateway import Gateway
 from .._model.reference import UNLIMITED, Reference, least_questions
+from .._place.driver import Placement, chunks, items_of
 from .._util.arrays import MappedView, row_blocks
 from .._util.checks import optional
 from .._util.resources import using_threads
@@ -27,7 +28,6 @@ from .._util.types import NO_CAP, Array
 from ..oracles import Oracle, VectorOracle
 from ..placer import Placer
 from ..report import Report
-from .driver import Placement, chunks, items_of
 
 # Chunks in flight for each of a worker's threads: one to work on, and one to follow it.
 _QUEUE = 2
