@@ -42,10 +42,12 @@ class Comparisons:
 
     @classmethod
     def from_triplets(cls, triplets: Any, responses: Any = None, **known: Any) -> Comparisons:
-        """Rows of (anchor, near, far).
+        """Returns the answers to "is the anchor nearer to this or to that?".
 
-        `responses` says whether each row's order holds: booleans, signed vote counts such as ±1,
-        or pairs of votes (for, against). Zero or NaN is no answer.
+        Args:
+            triplets: Rows of (anchor, near, far).
+            responses: Whether each row's order holds: booleans, signed vote counts such as ±1, or
+                pairs of votes (for, against). Zero or NaN is no answer.
         """
         table = kinds.item_table("triplets", triplets, None, 3, 3)
         return _voted(
@@ -77,10 +79,12 @@ class Comparisons:
     def from_rankings(
         cls, rankings: Any, n_chosen: int | None = None, *, ordered: bool = True, **known: Any
     ) -> Comparisons:
-        """Rows of an anchor, then items from nearest to farthest. Rows may differ in length.
+        """Returns the answers to "put these in order of nearness to the anchor".
 
-        With `n_chosen`, only that many were picked as nearest, and the rest are in no order;
-        `ordered=False` says that those picked are in no order either.
+        Args:
+            rankings: Rows of an anchor, then items from the nearest. Rows may differ in length.
+            n_chosen: Only so many were picked as nearest, and the rest are in no order.
+            ordered: Whether those picked are in order.
         """
         table = kinds.item_table("rankings", rankings, None, 3, None)
         if n_chosen is None and not ordered:
@@ -101,9 +105,11 @@ class Comparisons:
 
     @classmethod
     def from_neighbors(cls, neighbors: Any, *, ordered: bool = False, **known: Any) -> Comparisons:
-        """Row i lists item i's nearest neighbours, nearest first if `ordered`.
+        """Returns the comparisons that neighbour lists imply: every item not listed is farther.
 
-        Every item not listed is farther. Rows may differ in length, and may hold i itself.
+        Args:
+            neighbors: Row i lists item i's nearest. Rows may differ in length, and may hold i.
+            ordered: Whether each row is in order, from the nearest.
         """
         table = kinds.item_table("neighbors", neighbors, None, 1, None)
         own = np.arange(len(table), dtype=np.int32)[:, None]
@@ -115,10 +121,12 @@ class Comparisons:
     def from_dissimilarities(
         cls, dissimilarities: Any, pairs: Any = None, *, similarity: bool = False, **known: Any
     ) -> Comparisons:
-        """A square matrix, or one value for each row of `pairs`. Only their order counts.
+        """Returns the order of some ratings. Each is compared only with its own participant's.
 
-        NaN is unknown. With `similarity`, larger means nearer. Where participants are given, a
-        rating is compared only with the same participant's.
+        Args:
+            dissimilarities: A square matrix, or one value for each pair. NaN is unknown.
+            pairs: Rows of two items.
+            similarity: Whether larger means nearer.
         """
         if pairs is None:
             matrix = dense_matrix("dissimilarities", dissimilarities)

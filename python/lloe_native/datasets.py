@@ -19,7 +19,7 @@ def _normal(n_items: int, n_features: int, rng: np.random.Generator) -> Array:
 
 
 def ball(n_items: int, n_features: int, random_state: Any = None) -> Array:
-    """Points uniform in the unit ball."""
+    """Returns `n_items` points uniform in the unit ball of `n_features` dimensions."""
     rng = np.random.default_rng(random_state)
     points = _normal(n_items, n_features, rng)
     for _, block in row_blocks(points):
@@ -36,9 +36,16 @@ def blobs(
     centers: int = 10,
     cluster_std: Any = 1.0,
 ) -> Array:
-    """Gaussian clusters with centres uniform in [−10, 10]; item i is in cluster i mod `centers`.
+    """Draws Gaussian clusters with centres uniform in [−10, 10].
 
-    `cluster_std` is one standard deviation, or one for each cluster.
+    Args:
+        n_items, n_features: The shape of the result.
+        random_state: Anything that `numpy.random.default_rng` takes.
+        centers: The number of clusters.
+        cluster_std: One standard deviation, or one for each cluster.
+
+    Returns:
+        A row for each item. Item i is in cluster i mod `centers`.
     """
     rng = np.random.default_rng(random_state)
     points = _normal(n_items, n_features, rng)

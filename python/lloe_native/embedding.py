@@ -98,10 +98,15 @@ class Embedding:
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> Embedding:
-        """Places `items` in this embedding's frame, each by itself, and returns them in that order.
+        """Places items in this embedding's frame, each by itself. Threads may call this at once.
 
-        `source` is an oracle or `Comparisons` in which the old items keep their numbers, or their
-        labels. Threads may call this at the same time.
+        Args:
+            source: An oracle or `Comparisons` in which the old items keep their numbers or labels.
+            items: Their labels, or their numbers if the source has no labels.
+            max_comparisons, journal, n_jobs, progress: As for `embed`.
+
+        Returns:
+            An Embedding of `items`, in that order.
         """
         reference, reference_labels = self._guide()
         objective = self._objective or objective_of(reference)
@@ -168,7 +173,7 @@ class Embedding:
         return placer
 
     def score(self, comparisons: Any) -> float:
-        """The share of the comparisons that the points keep. Items are matched by label."""
+        """Returns the share of `comparisons` that the points keep. Items are matched by label."""
         study = as_comparisons(comparisons)
         if not len(study.rows):
             raise ValueError("there is no usable answer to score")
@@ -186,7 +191,7 @@ class Embedding:
             return 1 - Votes(study.rows, np.ones(len(study.rows), np.float32)).error(points)
 
     def align(self, target: Any) -> Embedding:
-        """A copy that is moved, turned, mirrored and scaled onto another Embedding or an array."""
+        """Returns a copy moved, turned, mirrored and scaled onto `target`: an Embedding or array."""
         if isinstance(target, Embedding):
             goal = target._points_named(self._names())
         else:
@@ -206,7 +211,7 @@ class Embedding:
         )
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """The lower and upper bootstrap percentiles of every coordinate."""
+        """Returns the lower and upper bootstrap bounds of each coordinate, at confidence `level`."""
         if self._samples is None:
             raise ValueError("intervals need a fit with n_bootstrap, such as n_bootstrap=200")
         if not 0 < level < 1:
@@ -217,9 +222,14 @@ class Embedding:
         return lower, upper
 
     def plot(self, ax: Any = None, color: Any = None) -> Any:
-        """Draws the first two axes, or a scale, and returns the matplotlib Axes.
+        """Draws the first two axes, or a scale.
 
-        `color` gives each item a group or a number, as a sequence or as a mapping from labels.
+        Args:
+            ax: The Axes to draw on; by default new ones.
+            color: A group or a number for each item, as a sequence or a mapping from labels.
+
+        Returns:
+            The matplotlib Axes.
         """
         if self.points.shape[1] > 1:
             return plot_map(self.points, self._names(), self._samples, ax, color)
@@ -227,11 +237,11 @@ class Embedding:
         return plot_scale(self.points, self._names(), interval, ax, color)
 
     def plot_dimensions(self, ax: Any = None) -> Any:
-        """The cross-validated error at each dimension that `fit` tried."""
+        """Draws the cross-validated error by dimension on `ax`, or new Axes, and returns those."""
         return plot_curve(self.report.dimension_curve, self.points.shape[1], ax)
 
     def to_frame(self) -> Any:
-        """A pandas DataFrame with a row for each item, indexed by label."""
+        """Returns a pandas DataFrame with a row for each item, indexed by label."""
         pandas = optional("pandas", "files")
         columns = [f"x{axis + 1}" for axis in range(self.points.shape[1])]
         return pandas.DataFrame(
@@ -239,7 +249,7 @@ class Embedding:
         )
 
     def save(self, path: PathLike) -> None:
-        """Writes a file for `load`. It holds none of the oracle's data."""
+        """Writes a file for `load` at `path`. It holds none of the oracle's data."""
         report = dict(vars(self.report))
         arrays = {"points": self.points, "items": self.items, "samples": self._samples}
         stored = Stored({"kind": "embedding"}, arrays | {"item_errors": report.pop("item_errors")})

@@ -45,7 +45,7 @@ def _random_triplets(oracle: Oracle, count: int, stream: Stream) -> Array:
 def triplet_error(
     truth: Any, points: Any, *, n_triplets: int = 100_000, random_state: Seed = 0
 ) -> float:
-    """The share of uniformly random triplets that the points order wrongly."""
+    """Returns the share of `n_triplets` uniformly random triplets that the points order wrongly."""
     if isinstance(truth, Comparisons):
         if isinstance(points, Embedding):
             return 1 - points.score(truth)
@@ -67,7 +67,7 @@ def triplet_error(
 def top_heavy_error(
     truth: Any, points: Any, *, n_triplets: int = 100_000, random_state: Seed = 0
 ) -> float:
-    """The error on triplets where a and c are random and b is random among those nearer than c."""
+    """Returns the error on `n_triplets` with a and c random, and b among those nearer than c."""
     oracle, rows = _paired(truth, points)
     stream, asker = Stream(seed_from(random_state), "measure"), core.Asker(oracle._native, NO_CAP)
     with using_threads(None):
@@ -92,10 +92,16 @@ def top_heavy_error(
 def distance_error(
     truth: Any, points: Any, *, scale: str = "rms", quantile: float | None = 0.5
 ) -> Any:
-    """How far items lie from their true positions, after Procrustes; by default the median.
+    """Measures how far items lie from their true positions, after Procrustes.
 
-    The unit is the root-mean-square norm of the centred truth. `scale="sum"` is the paper's, in
-    which the squared norms sum to one. `quantile=None` gives every item's; a NaN row's is infinite.
+    Args:
+        truth, points: True positions, and an array or an Embedding.
+        scale: The unit. "rms" is the root-mean-square norm of the centred truth; "sum" is the
+            paper's, in which the squared norms sum to one.
+        quantile: By default the median; None for every item.
+
+    Returns:
+        The distance at that quantile, or every item's. A NaN row's is infinite.
     """
     checks.one_of("scale", scale, ("rms", "sum"))
     source = getattr(truth, "data", None) if isinstance(truth, Oracle) else truth
@@ -116,10 +122,16 @@ def distance_error(
 def neighbor_recall(
     truth: Any, points: Any, k: int = 1, *, n_queries: int | None = None, random_state: Seed = 0
 ) -> float:
-    """The share of an item's `k` nearest in the points that are among its true `k` nearest.
+    """Measures how many of an item's nearest in the points are among its true nearest.
 
-    An item tied with the true k-th counts. Each query compares with every item, so by default
-    there are as many as take a few seconds: all up to 5,000 items, and 200 at a million.
+    Args:
+        truth, points: As this module describes.
+        k: The number of neighbours.
+        n_queries: The items to try; by default all up to 5,000 items, and 200 at a million.
+        random_state: The seed that chooses them.
+
+    Returns:
+        The share that are. An item tied with the true k-th counts.
     """
     oracle, rows = _paired(truth, points)
     size = oracle.n_items

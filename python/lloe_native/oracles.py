@@ -52,9 +52,12 @@ def native_vectors(head: Array | SparseRows, tail: Array | SparseRows, metric: s
 
 
 class VectorOracle(Oracle):
-    """Compares distances between the rows of `X`: dense, memory-mapped or SciPy sparse.
+    """Compares distances between vectors.
 
-    A dense array is read in place, so it must not change while the oracle is in use.
+    Args:
+        X: Dense, memory-mapped or SciPy sparse rows. A dense array is read in place, so it must not
+            change while the oracle is in use.
+        metric: "euclidean", "cosine" or "manhattan".
     """
 
     def __init__(self, X: Any, metric: str = "euclidean") -> None:
@@ -80,10 +83,14 @@ class MatrixOracle(Oracle):
 
 
 class GraphOracle(Oracle):
-    """Compares shortest paths in an undirected graph, whose entries are edge lengths.
+    """Compares shortest paths in an undirected graph.
 
-    An item beyond `max_depth`, a path length, is farther than one within it, and two such items
-    cannot be told apart. An edge given both ways has the shorter of its lengths.
+    Args:
+        adjacency: Edge lengths. As in SciPy's csgraph, an edge is any stored entry of a sparse
+            matrix, or a nonzero entry of a dense one. An edge given both ways has the shorter
+            length.
+        max_depth: A path length. An item beyond it is farther than one within it, and two such
+            items cannot be told apart.
     """
 
     def __init__(self, adjacency: Any, max_depth: float | None = None) -> None:
@@ -119,12 +126,15 @@ class GraphOracle(Oracle):
 
 
 class CallbackOracle(Oracle):
-    """Asks `compare(a, b, c)`, on the calling thread.
+    """Asks a function, on the calling thread.
 
-    It gets three equally long integer arrays, or three ints with `batched=False`, and answers each
-    question: negative or True if b is nearer to a, positive or False if c is, zero if they are
-    equally near, NaN or None if it cannot tell. `max_batch` caps the questions in one call.
-    `labels` names the items and `key` the judge, so that a journal can refuse any others.
+    Args:
+        compare: `compare(a, b, c)` answers each question: negative or True if b is nearer to a,
+            positive or False if c is, zero if they are equally near, NaN or None if it cannot tell.
+        n_items: The number of items.
+        batched: Whether it gets three equally long integer arrays, or else three ints.
+        max_batch: The most questions in one call.
+        labels, key: Names for the items and for the judge, so that a journal can refuse others.
     """
 
     def __init__(

@@ -70,7 +70,15 @@ class Placer:
     def place(
         self, X: Any, *, out: PathLike | Array | None = None, n_jobs: int | None = None
     ) -> Array:
-        """Points for the rows of `X`, or one point for one vector. `out` is as in `embed`."""
+        """Places new vectors, each by itself.
+
+        Args:
+            X: Dense, memory-mapped or SciPy sparse rows, or one vector.
+            out, n_jobs: As for `embed`.
+
+        Returns:
+            A point for each row, or one point for one vector.
+        """
         if not is_sparse(X) and np.ndim(X) == 1:
             return np.asarray(self.place(np.asarray(X)[None], out=out, n_jobs=n_jobs)[0])
         rows = vectors("X", X, self.metric)
@@ -96,7 +104,7 @@ class Placer:
         return self._placement.place_new(asker, items, allowance), asker.count
 
     def save(self, path: PathLike) -> None:
-        """Writes a file for `load`. It holds the vectors of the reference's items."""
+        """Writes a file for `load` at `path`. It holds the vectors of the reference's items."""
         rows = self._rows
         arrays = {"rows": rows}
         if isinstance(rows, SparseRows):

@@ -65,7 +65,15 @@ def _shuffled(numbers: Array) -> Array:
 def rank_landmarks(
     oracle: Any, landmarks: Any, items: Any = None, *, n_jobs: int | None = None
 ) -> LandmarkRankings:
-    """Sorts `items`, by default all, from each landmark, and the landmarks from each item."""
+    """Sorts the items from each landmark, and the landmarks from each item.
+
+    Args:
+        oracle, n_jobs: As for `embed`.
+        landmarks, items: Item numbers. By default `items` is all of them.
+
+    Returns:
+        The rankings, and their adjacent triplets.
+    """
     oracle = as_oracle(oracle)
     landmarks = _distinct("landmarks", landmarks, oracle.n_items)
     items = _distinct(
@@ -94,7 +102,15 @@ def rank_landmarks(
 def soe_loss(
     points: Any, comparisons: Any, margin: float = 1.0, *, n_jobs: int | None = None
 ) -> tuple[float, Array]:
-    """Eq. 1, Σ max(0, |a − b| − |a − c| + margin)², and its gradient, in single precision."""
+    """Evaluates Eq. 1, Σ max(0, |a − b| − |a − c| + margin)², in single precision.
+
+    Args:
+        points: A row for each item.
+        comparisons: Rows of (a, b, c), `Comparisons` or `LandmarkRankings`.
+
+    Returns:
+        The loss and its gradient.
+    """
     rows = np.asarray(dense_matrix("points", points), float)
     if isinstance(comparisons, LandmarkRankings):
         comparisons = comparisons.triplets
@@ -107,7 +123,7 @@ def soe_loss(
 
 
 def farthest_first(points: Any, count: int | None = None) -> Array:
-    """Row numbers, starting with the point farthest from the first; by default all of them."""
+    """Returns `count` row numbers of `points`, each the farthest from those before it."""
     rows = dense_matrix("points", points)
     return core.farthest_first(rows, checks.optional_number("count", count, 1) or len(rows))
 
@@ -123,8 +139,15 @@ def collect_shells(
 ) -> Shells:
     """Finds each item's shells by binary search, from anchors taken farthest-first.
 
-    `reference` is (items, points). Each item gets `n_shells`, by default 2(d + 1); where an anchor
-    gives no bound it goes on to the next, of up to `n_anchors`, by default `n_shells`.
+    Args:
+        oracle, n_jobs: As for `embed`.
+        reference: (items, points).
+        items: The numbers of the items to find shells for.
+        n_shells: For each item; by default 2(d + 1).
+        n_anchors: Where one gives no bound, an item goes on to the next. By default `n_shells`.
+
+    Returns:
+        The inner and outer radius for each item and anchor.
     """
     oracle = as_oracle(oracle)
     members, points = (
@@ -147,9 +170,15 @@ def collect_shells(
 def solve_shells(
     shells: Shells, start: Any = None, *, max_evaluations: int = 1000, n_jobs: int | None = None
 ) -> Array:
-    """Minimises Eq. 2 as written for each item, from `start` or else the anchors' mean.
+    """Minimises Eq. 2 as written for each item. As in the paper, a shell needs two bounds.
 
-    As in the paper, only shells with two bounds count. An item without any is a NaN row.
+    Args:
+        shells: From `collect_shells`.
+        start: A point, or one for each item; by default the anchors' mean.
+        max_evaluations: Of the loss, for each item.
+
+    Returns:
+        A point for each item; NaN for one without such a shell.
     """
     centre = shells.centers.mean(axis=0)
     first = np.broadcast_to(centre if start is None else start, (len(shells.inner), len(centre)))

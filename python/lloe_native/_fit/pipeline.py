@@ -58,15 +58,21 @@ def fit(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Embedding:
-    """Fits points to `Comparisons`, or to an integer array of (anchor, near, far) rows.
+    """Fits points to answers that have already been collected.
 
-    n_components: a dimension, a list to choose from, or "auto".
-    loss: "auto" chooses by cross-validation; or soe, ste, tste, ckl, gnmds or logistic.
-    regularization: the weight of the sum of squared coordinates; by default chosen for the loss.
-    init: starting points, as an array or an Embedding.
-    landmarks: items to fit first, from the comparisons among them; every other item is then
-        placed by itself against them.
-    n_bootstrap: refits to resampled participants, or else answers, for `Embedding.interval`.
+    Args:
+        comparisons: `Comparisons`, or an integer array of (anchor, near, far) rows.
+        n_components: A dimension, a list to choose from, or "auto".
+        loss: "auto" chooses by cross-validation; or soe, ste, tste, ckl, gnmds or logistic.
+        regularization: The weight of the sum of squared coordinates; by default chosen.
+        n_items: By default one more than the largest item number.
+        init: Starting points, as an array or an Embedding.
+        landmarks: Items to fit first; every other item is then placed by itself against them.
+        n_bootstrap: Refits to resampled participants, or else answers, for `Embedding.interval`.
+        random_state, n_jobs, progress: As for `embed`.
+
+    Returns:
+        An Embedding with a row for each item, and a report on its quality.
     """
     study = as_comparisons(comparisons, n_items=n_items)
     dimensions = _dimensions(n_components, checks.item_count(study.n_items))

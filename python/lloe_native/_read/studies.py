@@ -66,11 +66,16 @@ def read_comparisons(
     participant: str | None = None,
     where: Mapping[str, Any] | None = None,
 ) -> Comparisons:
-    """Reads CSV, TSV, xlsx, Parquet, a DataFrame or a journal. Ids are labels, as typed.
+    """Reads a study's answers. Ids are labels, as typed.
 
-    kind, columns: needed unless the header is a known layout of triplets; see docs/studies.md.
-    participant: the column that says who answered; common names are found by themselves.
-    where: keeps the rows whose cells have these values, such as {"sampleSet": "train"}.
+    Args:
+        path: CSV, TSV, xlsx, Parquet, a DataFrame or a journal.
+        kind, columns: Needed unless the header is a known layout; see docs/studies.md.
+        participant: The column that says who answered; common names are found by themselves.
+        where: Keeps the rows whose cells have these values, such as {"sampleSet": "train"}.
+
+    Returns:
+        The usable answers.
     """
     if not hasattr(path, "columns") and is_journal(path):
         if columns or participant or where or kind not in (None, "triplet"):
