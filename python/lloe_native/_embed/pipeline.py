@@ -252,17 +252,13 @@ def _report(request: Request, plan: Plan, built: Built, stored: Stored) -> Repor
     size = len(reference.items)
     shells = reference.uses_shells(plan.each) or (size == request.n_items and built.rounds is None)
     others, dimensions = request.n_items - size, f"{request.dimension} dimensions"
-    cyclic, how = (
-        f"{noise.intransitive} of {noise.cycles}",
-        "shells" if shells else "adaptive questions",
-    )
+    cyclic = f"{noise.intransitive} of {noise.cycles}"
+    how = "shells" if shells else "adaptive questions"
+    plain = built.landmarks and built.fits and built.resolved and built.rounds is None
     notes = {
         f"Answers contradict each other, in {cyclic} three-way comparisons.": noise.contradictory,
         f"Started from the {stored.answers:,} answers of earlier calls.": stored.answers,
-        f"The answers fit {dimensions}.": built.landmarks
-        and built.fits
-        and built.resolved
-        and built.rounds is None,
+        f"The answers fit {dimensions}.": plain,
         f"The answers do not fit {dimensions} exactly.": not built.fits,
         "The landmarks are too far away to resolve the clusters.": built.fits
         and not built.resolved,

@@ -1,4 +1,4 @@
-"""L-SOE: landmark rankings of a sample, and a descent that spare answers steer."""
+"""L-SOE: landmark rankings of a sample, and a descent that validation answers steer."""
 
 from __future__ import annotations
 
@@ -30,9 +30,18 @@ _FIRST_MARGIN, _LAST_MARGIN = 0.4, 1e-4
 _EXACT_ENOUGH = 1e-4
 # Points that break more of their own rankings than this do not fit them.
 MISFIT = 0.003
-# Spare rankings steer the descent: this many of this length, and this many among neighbours.
+# Validation rankings steer the descent: so many of this length, and so many among neighbours.
 _CHECK_VIEWPOINTS, _CHECK_LENGTH = 48, 128
 NEAR_VIEWPOINTS = 256
+# With fewer items than this besides the landmarks, the fitted rankings cover most pairs anyway.
+_LEAST_TO_VALIDATE = 64
+# A stage gains if it leaves this share of the error or, while the error is large, of the loss. It
+# is slowing above the third share of the error, and overfits above the fourth.
+_ERROR_GAIN, _LOSS_GAIN, _SLOWING, _OVERFITTING = 0.92, 0.95, 0.75, 1.15
+# The gaps in the rankings leave an error of about this times d / m, however well they are fitted.
+_GAP_ERROR = 0.033
+# Up to this many coordinates a restart takes milliseconds.
+_CHEAP_RESTART = 3000
 
 
 def landmark_count(size: int, dimension: int) -> int:
@@ -131,7 +140,7 @@ class LandmarkFit:
     def ask_check(self) -> None:
         """Rankings among items that are no landmarks: the fit has seen none of their answers."""
         spare = len(self.members) - self.landmarks
-        if spare >= 64:
+        if spare >= _LEAST_TO_VALIDATE:
             stream = self._gateway.stream("check")
             viewpoints = self.landmarks + np.arange(min(_CHECK_VIEWPOINTS, spare))
             options = [self.landmarks + stream.sample(spare, _CHECK_LENGTH) for _ in viewpoints]
@@ -162,11 +171,13 @@ class LandmarkFit:
         # Small problems have poor local minima, and are cheap to try again through more dimensions.
         for extra in (1, 2, 3, 4):
             exact = best.error == 0 if size == self.landmarks else self.fits(best.points)
-            if warm or exact or size * dimension * extra > 3000:
+            if warm or exact or size * dimension * extra > _CHEAP_RESTART:
                 break
             wide = self._descend(self._spectral(dimension + extra), margin, stages=3).points
             again = self._descend(core.principal_frame(wide)[:, :dimension], margin / extra**2)
-            hopeless = again.error > 10 * MISFIT and again.error > 0.9 * best.error and size > 30
+            hopeless = (
+                again.error > 10 * MISFIT and again.error > _ERROR_GAIN * best.error and size > 30
+            )
             best = min(best, again, key=lambda descent: descent.error)
             if hopeless:
                 break
@@ -209,8 +220,7 @@ class LandmarkFit:
         best = Descent(points, math.inf, math.inf, "", margin)
         error_before, last_loss, spent, changed = math.inf, math.inf, 0, False
         stop = "evaluation limit"
-        # About the error that the gaps of these rankings leave, however well they are fitted.
-        floor = 0.033 * self._dimension / len(points) if len(points) >= 1000 else 0
+        floor = _GAP_ERROR * self._dimension / len(points) if len(points) >= 1000 else 0
         for stage in range(first_stage, stages):
             evaluations, damping = _STAGES[min(stage, len(_STAGES) - 1)]
             points, summary = core.descend_lsoe(
@@ -225,16 +235,18 @@ class LandmarkFit:
             spent += summary.evaluations
             error = self.error(points)
             far_off = best.error > MISFIT and not changed
-            gaining = error < 0.92 * best.error or (far_off and summary.loss < 0.95 * last_loss)
+            gaining = error < _ERROR_GAIN * best.error or (
+                far_off and summary.loss < _LOSS_GAIN * last_loss
+            )
             # A loss this small is all but the margin met: the rankings have no more to give.
             settled = summary.loss < self.landmarks * margin**2 / len(points) and len(points) > 200
-            slowing = error > 0.75 * best.error
-            overfitting = error > 1.15 * best.error and best.error > 5 * MISFIT
+            slowing = error > _SLOWING * best.error
+            overfitting = error > _OVERFITTING * best.error and best.error > 5 * MISFIT
             last_loss, changed = summary.loss, False
             if error < best.error:
                 best = Descent(points, error, summary.loss, "", margin)
             if overfitting:
-                stop = "spare answers got worse"
+                stop = "validation error rose"
             elif settled and margin == _FIRST_MARGIN and error > _EXACT_ENOUGH:
                 margin, changed = 1.5 * margin, True  # a wider margin centres the solution
                 continue
@@ -244,7 +256,9 @@ class LandmarkFit:
                 stop = "evaluation limit"
             elif gaining and summary.stop == "evaluation limit":
                 continue
-            elif (best.error < 0.92 * error_before or len(points) <= 30) and margin > _LAST_MARGIN:
+            elif (
+                best.error < _ERROR_GAIN * error_before or len(points) <= 30
+            ) and margin > _LAST_MARGIN:
                 error_before, margin, changed = best.error, margin / 4, True
                 continue
             else:
