@@ -15,7 +15,7 @@ import numpy as np
 from data import MissingDataError
 from harness import HERE, Bench
 
-SUITES = ("embed", "fit", "oracles", "servers", "papers", "sweep")
+SUITES = ("embed", "fit", "oracles", "budgets", "servers", "papers", "sweep")
 
 
 def _hardware() -> dict[str, object]:
