@@ -282,8 +282,8 @@ def test_a_masked_value_is_no_answer():
 
 def test_position_bias_is_measured_where_rows_are_in_the_order_shown():
     shown, luck = questions(40, 8000), np.random.default_rng(0).random(8000)
-    first = (gaps(X, *shown.T) < 0) | (luck[: len(shown)] < 0.8)
+    first = (gaps(X, *shown.T) < 0) | (luck[: len(shown)] < 0.5)
     biased = lloe.fit(Comparisons.from_triplets(shown, first), 2, random_state=0)
-    assert biased.report.position_bias == pytest.approx(0.4, abs=0.02)
+    assert biased.report.position_bias == pytest.approx(0.25, abs=0.02)
     graded = Comparisons.from_triplets(ROWS, luck[: len(ROWS)] < 0.9)
     assert np.isnan(lloe.fit(graded, 2, random_state=0).report.position_bias)

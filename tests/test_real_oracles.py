@@ -5,7 +5,8 @@ import re
 import lloe_native as lloe
 import numpy as np
 import pytest
-from helpers import Judge, ball, blobs, distances, error, gaps
+from helpers import Judge, ball, blobs, error, gaps
+from scipy import sparse
 
 
 @pytest.mark.parametrize(("method", "size"), [("auto", 600), ("lloe", 600)])
@@ -128,12 +129,10 @@ def test_a_tight_budget_is_not_spent_on_the_neighbour_pass():
 
 
 def test_a_range_limited_oracle_keeps_its_extra_landmarks_under_a_cap():
-    X = ball(700, 2, 0)
-    D = distances(X)
-    D[D > 0.3] = np.nan
+    line = sparse.diags_array([1.0], offsets=[1], shape=(30, 30))
+    oracle = lloe.GraphOracle(sparse.kronsum(line, line), 5)
     free, capped = (
-        lloe.embed(lloe.MatrixOracle(D), 2, max_comparisons=cap, random_state=0)
-        for cap in (None, 10**12)
+        lloe.embed(oracle, 2, max_comparisons=cap, random_state=0) for cap in (None, 10**12)
     )
     assert np.array_equal(free.points, capped.points)
     assert free.report.n_landmarks > 100

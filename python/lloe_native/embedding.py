@@ -191,7 +191,7 @@ class Embedding:
             return 1 - Votes(study.rows, np.ones(len(study.rows), np.float32)).error(points)
 
     def align(self, target: Any) -> Embedding:
-        """Returns a copy moved, turned, mirrored and scaled onto `target`: an Embedding or array."""
+        """Returns a copy moved, turned, mirrored and scaled onto an Embedding or an array."""
         if isinstance(target, Embedding):
             goal = target._points_named(self._names())
         else:
@@ -211,7 +211,7 @@ class Embedding:
         )
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """Returns the lower and upper bootstrap bounds of each coordinate, at confidence `level`."""
+        """Returns the lower and upper bootstrap bounds of each coordinate, at that level."""
         if self._samples is None:
             raise ValueError("intervals need a fit with n_bootstrap, such as n_bootstrap=200")
         if not 0 < level < 1:

@@ -26,7 +26,7 @@ from .._util.types import NO_CAP
 _FIRST_SIZE = 1000
 # For a range-limited oracle; with this many, each item sees several unless it sees under 1% of all.
 _MOST_LANDMARKS = 800
-# The reference doubles while validation answers show more error than this, overall or among neighbours.
+# The reference doubles while validation shows more error than this, overall or among neighbours.
 GROW_ABOVE = 0.0015
 # Beyond this error on validation answers the points do not fit, even if they keep their rankings.
 UNFIT_ABOVE = 0.02

@@ -12,6 +12,7 @@ from .._fit.selection import Fold, Selection, starting_points
 from .._model.noise import Noise
 from .._model.objective import Objective, Votes, answer_rows
 from .._native import core
+from .._place.from_comparisons import rescued
 from .._util.geometry import approximate_neighbours, nearest_others, random_margins, unit_scale
 from .._util.random import Stream
 from .._util.types import Array
@@ -37,6 +38,8 @@ _VALIDATION_SLOPE, _VALIDATION_FLOOR, _MOST_VALIDATION = 0.35, 0.05, 15_000
 # them mean tight clusters. Far viewpoints cannot resolve those, and a sharp fit to their guesses
 # inflates them: so half the questions go to near neighbours, and the fit is softer.
 _LAYOUT_FOUND, _TIGHT, _TIGHT_SHARE, _TIGHT_SHARPNESS = 0.08, 0.3, 0.5, 1.5
+# Lost items are looked for after so many rounds, at about the cost of two evaluations.
+_RESCUE_EVERY = 3
 _NO_NEIGHBOURS = np.empty((0, 0), np.int32)
 
 
@@ -277,6 +280,8 @@ class _Rounds:
                 break
             rounds += 1
             self._refit(effort.evaluations)
+            if self._start.strengths is None and rounds % _RESCUE_EVERY == 0:
+                self.points = rescued(self.points, self.answers.votes, self.noise)
             error = self.noise.error(random_margins(self.points))
             if effort.paid and error < _LAYOUT_FOUND and not self._tight:
                 self._tight = _crowding(self.points) < _TIGHT

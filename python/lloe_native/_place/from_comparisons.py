@@ -8,7 +8,7 @@ import numpy as np
 
 from .._ask.gateway import Gateway
 from .._ask.held_out import LEAST_HELD_OUT
-from .._model.noise import PROBIT
+from .._model.noise import PROBIT, Noise
 from .._model.objective import Deduplicated, Objective, Votes, answer_rows
 from .._model.reference import Reference
 from .._native import core
@@ -20,6 +20,8 @@ from ..report import Report
 
 # A sharper loss than this would be all but a step, with no gradient to follow.
 _LEAST_NOISE = 0.005
+# An answer this many noise scales on the wrong side is no close call.
+_CLEARLY = 4
 
 
 def place_singly(objective: Objective, fixed: Array, start: Array, votes: Votes) -> Array:
@@ -56,6 +58,35 @@ def objective_of(reference: Reference) -> Objective:
     scale = PROBIT / (max(reference.noise.scale, _LEAST_NOISE) * typical)
     ridge = reference.dimension / (scale * typical) ** 2
     return Objective("logistic", ridge, reference.noise.lapse, scale)
+
+
+def rescued(points: Array, votes: Votes, noise: Noise) -> Array:
+    """Places anew the items that clearly break far more of their answers than the others do.
+
+    A sharp loss takes such an item's answers for lapses, and would leave it where it is.
+    """
+    size, items = len(points), votes.rows[:, [0, 1, 3]]
+
+    def broken(points: Array) -> Array:
+        wrong = core.relative_margins(points, votes.rows) < -_CLEARLY * noise.scale
+        return np.bincount(items[wrong].ravel(), minlength=size)
+
+    before = broken(points)
+    expected = np.bincount(items.ravel(), minlength=size) * before.sum() / items.size
+    lost = before > 2 * expected + 4 * np.sqrt(expected) + 5
+    if not lost.any():
+        return points
+    numbers = np.argsort(np.argsort(lost, kind="stable")).astype(np.int32)
+    own = lost[items].any(axis=1)
+    placed = place_singly(
+        objective_of(Reference(np.flatnonzero(~lost), points[~lost], noise)),
+        points[~lost],
+        np.full((lost.sum(), points.shape[1]), np.nan),
+        Votes(numbers[votes.rows[own]], votes.weights[own]),
+    )
+    trial = points.copy()
+    trial[lost] = np.where(np.isnan(placed), points[lost], placed)
+    return np.where((broken(trial) < before / 2)[:, None], trial, points)
 
 
 def polished(
