@@ -1,9 +1,13 @@
 #include "lloe/fit/joint_fit.h"
 
 #include "lloe/support/parallel.h"
+#include "lloe/support/preconditioner.h"
 
 namespace lloe {
 namespace {
+
+// Allows for the questions among near neighbours, which hold a point alike in all directions.
+constexpr double kRatioDamping = 0.5;
 
 // A step size for each item, from a rough diagonal of the Hessian.
 Vector step_sizes(const ComparisonList& list, const LossOptions& loss, const Points& points) {
@@ -77,6 +81,20 @@ SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
   Vector sizes = step_sizes(list, loss, points);
   const Vector strengths = proximal.strengths.array().isInf().select(0.0, proximal.strengths);
   if (penalised) sizes = proximal.strengths.array().isInf().select(0.0, sizes);
+  const auto total = [&](const Points& at, Points& gradient) {
+    const double value = objective(at, gradient);
+    if (!penalised) return value;
+    gradient += 2 * strengths.asDiagonal() * (at - proximal.centres);
+    return value + strengths.dot((at - proximal.centres).rowwise().squaredNorm());
+  };
+  if (loss.loss == Loss::kRatio) {
+    // Near ties are held stiffly towards the other clusters, and hardly at all across.
+    const Index count = std::min<Index>(points.rows(), 100);
+    const Points centres =
+        points(Eigen::seqN(0, count, points.rows() / count), Eigen::placeholders::all);
+    sizes /= std::sqrt(static_cast<double>(points.cols()));
+    return Preconditioner(points, centres, sizes, kRatioDamping).minimize(solver, total, points);
+  }
   const Points origin = points;
   const auto move = [&](const Vector& step) {
     points = origin + sizes.asDiagonal() *
@@ -87,11 +105,7 @@ SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
   const auto summary =
       minimizer.minimize(points.size(), solver, [&](const Vector& step, Vector& derivative) {
         move(step);
-        double value = objective(points, gradient);
-        if (penalised) {
-          value += strengths.dot((points - proximal.centres).rowwise().squaredNorm());
-          gradient += 2 * strengths.asDiagonal() * (points - proximal.centres);
-        }
+        const double value = total(points, gradient);
         Eigen::Map<Points>(derivative.data(), origin.rows(), origin.cols()) =
             sizes.asDiagonal() * gradient;
         return value;

@@ -1,98 +1,14 @@
 #include "lloe/reference/lsoe.h"
 
 #include "lloe/objective/landmark_loss.h"
-#include "lloe/support/curvature.h"
-#include "lloe/support/neighbors.h"
 #include "lloe/support/parallel.h"
+#include "lloe/support/preconditioner.h"
 
 namespace lloe {
 namespace {
 
 // About how many of an entry's hinges are active, times the two of their squares.
 constexpr double kHingeCurvature = 8;
-
-// Maps the solver's variables to moves of the points, through each item's Gauss-Newton matrix to
-// the power −½.
-class Preconditioner {
- public:
-  Preconditioner(const Points& points, Index landmarks, double spread, double damping) {
-    Vector total = Vector::Constant(points.rows(), static_cast<double>(landmarks));
-    total.head(landmarks).array() += static_cast<double>(points.rows());
-    const auto cells = kmeans_cells(points, std::clamp<Index>(points.rows() / 64, 1, 16));
-    bases_.resize(cells.size());
-    std::vector<FloatRows> directions(cells.size());
-    parallel_for(std::ssize(cells), [&](Index c) {
-      using Eigen::placeholders::all;
-      const auto curvature =
-          cell_curvature(Points(points(cells[c], all)), points.topRows(landmarks), damping);
-      bases_[c] = (curvature.axes * curvature.lengths.asDiagonal()).cast<float>();
-      directions[c].noalias() = curvature.directions.cast<float>() * bases_[c];
-    });
-    Index offset = 0;
-    for (size_t c = 0; c < cells.size(); ++c) {
-      for (Index first = 0; first < std::ssize(cells[c]); first += kPartSize) {
-        const Index count = std::min(kPartSize, std::ssize(cells[c]) - first);
-        Part& part = parts_.emplace_back();
-        part.cell = c;
-        part.offset = offset;
-        part.items.assign(cells[c].begin() + first, cells[c].begin() + first + count);
-        part.directions = directions[c].middleRows(first, count);
-        part.shrink = part.directions.rowwise().squaredNorm().unaryExpr(&rank_one_shrink<float>);
-        part.scale = spread * (kHingeCurvature * total(part.items)).cwiseSqrt().cwiseInverse();
-        offset += count;
-      }
-    }
-  }
-
-  void move(const Points& origin, const Vector& step, Points& points) const {
-    const Eigen::Map<const Points> steps(step.data(), origin.rows(), origin.cols());
-    parallel_for(std::ssize(parts_), [&](Index p) {
-      const Part& part = parts_[p];
-      FloatRows rows = steps.middleRows(part.offset, part.scale.size()).cast<float>();
-      part.flatten(rows);
-      const FloatRows moves = rows * bases_[part.cell].transpose();
-      for (Index i = 0; i < moves.rows(); ++i) {
-        points.row(part.items[i]) =
-            origin.row(part.items[i]) + part.scale[i] * moves.row(i).cast<double>();
-      }
-    });
-  }
-
-  void pull_back(const Points& gradient, Vector& derivative) const {
-    Eigen::Map<Points> derivatives(derivative.data(), gradient.rows(), gradient.cols());
-    parallel_for(std::ssize(parts_), [&](Index p) {
-      const Part& part = parts_[p];
-      FloatRows rows(part.scale.size(), gradient.cols());
-      for (Index i = 0; i < rows.rows(); ++i) {
-        rows.row(i) = (part.scale[i] * gradient.row(part.items[i])).cast<float>();
-      }
-      FloatRows turned = rows * bases_[part.cell];
-      part.flatten(turned);
-      derivatives.middleRows(part.offset, rows.rows()) = turned.cast<double>();
-    });
-  }
-
- private:
-  static constexpr Index kPartSize = 256;
-
-  struct Part {
-    size_t cell = 0;
-    Index offset = 0;
-    std::vector<Item> items;
-    FloatRows directions;
-    Eigen::VectorXf shrink;
-    Vector scale;
-
-    void flatten(FloatRows& rows) const {
-      for (Index i = 0; i < rows.rows(); ++i) {
-        rows.row(i) -= shrink[i] * directions.row(i).dot(rows.row(i)) * directions.row(i);
-      }
-    }
-  };
-
-  std::vector<FloatRows> bases_;
-  std::vector<Part> parts_;
-};
 
 // The steps of a small problem are too short to be worth waking a thread for.
 class ThreadsIf {
@@ -131,19 +47,13 @@ SolverSummary descend_lsoe(const Rankings& by_landmark, const Rankings& by_item,
   LandmarkLoss loss(by_landmark, by_item, options.margin);
   const double spread = loss.measure(points);
   if (!(spread > 0)) return {.loss = std::numeric_limits<double>::infinity()};
-  const Preconditioner preconditioner(points, std::ssize(by_landmark.all), spread, options.damping);
-  const Points origin = points;
-  Points gradient;
-  Minimizer minimizer;
-  const auto summary =
-      minimizer.minimize(points.size(), solver, [&](const Vector& step, Vector& derivative) {
-        preconditioner.move(origin, step, points);
-        const double value = loss(points, gradient);
-        preconditioner.pull_back(gradient, derivative);
-        return value;
-      });
-  preconditioner.move(origin, minimizer.step(), points);
-  return summary;
+  const Index landmarks = std::ssize(by_landmark.all);
+  Vector entries = Vector::Constant(points.rows(), static_cast<double>(landmarks));
+  entries.head(landmarks).array() += static_cast<double>(points.rows());
+  const Preconditioner preconditioner(
+      points, points.topRows(landmarks),
+      spread * (kHingeCurvature * entries).cwiseSqrt().cwiseInverse(), options.damping);
+  return preconditioner.minimize(solver, std::ref(loss), points);
 }
 
 }  // namespace lloe
