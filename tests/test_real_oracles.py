@@ -136,3 +136,8 @@ def test_a_range_limited_oracle_keeps_its_extra_landmarks_under_a_cap():
     )
     assert np.array_equal(free.points, capped.points)
     assert free.report.n_landmarks > 100
+
+
+def test_many_items_in_few_clusters_do_well_on_a_budget():
+    X = blobs(20_000, 30, 0)
+    assert error(X, lloe.embed(X, 30, max_comparisons=8_000_000, random_state=0)) < 0.004

@@ -31,9 +31,11 @@ from .plan import (
     Plan,
     Request,
     Stored,
+    after_pilot,
     least_budget,
     plan_call,
     plan_checks,
+    plan_pilot,
     replan,
     sorts,
     with_placement,
@@ -207,6 +209,12 @@ class _Call:
         plan = plan_call(
             request, noise, self._stored, self._free(), gateway.oracle.costly_viewpoints
         )
+        if pilot := plan_pilot(request, noise, self._stored, plan):
+            gateway.allow(pilot.reference)
+            seen = routes.by_rounds(
+                gateway, request, pilot, noise, self._sample(pilot.size), earlier
+            )
+            plan = after_pilot(request, noise, plan, self._free(), routes.is_flat(seen.reference))
         gateway.allow(plan.reference)
         if self._given:
             built = routes.from_given(gateway, request, plan, noise, *self._given)

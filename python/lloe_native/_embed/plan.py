@@ -45,6 +45,9 @@ _KEPT_LENGTHS = 2**26
 _MOST_ROUNDS = 10
 # Adaptive questions that take some seconds; a smaller job can afford more for near neighbours.
 _SMALL_JOB = 30_000_000
+# From this many items on, a pilot fit of so many takes at most 3% of a budget. It needs so many
+# questions for each item and dimension to show the shape of the data.
+_PILOT_FROM, _PILOT_SIZE, _PILOT_QUESTIONS = 10_000, 300, 8
 # Control questions that every budget holds back, enough for a few false alarms and a true one.
 _LEAST_CONTROLS = 16
 
@@ -248,6 +251,35 @@ def _rounds(
     reference = min(free - others * each, max(most, size * average + size))
     each = _each(request, size, free - reference)
     return Plan("rounds", size, 0, reference, each, neighbour_pass, local_share)
+
+
+def plan_pilot(request: Request, noise: Noise, stored: Stored, plan: Plan) -> Plan | None:
+    """A small joint fit, to see whether a large one is the best use of a budget."""
+    each = plan.reference // plan.size
+    large = plan.size >= _PILOT_FROM and each >= _PILOT_QUESTIONS * request.dimension
+    sortable = 4 * landmark_cost(request.first_size, request.landmarks_for(noise)) <= request.cap
+    if (
+        not (large and sortable)
+        or plan.landmarks
+        or noise.contradictory
+        or stored.answers
+        or request.size
+    ):
+        return None
+    return replace(plan, size=_PILOT_SIZE, reference=_PILOT_SIZE * each, neighbour_pass=0)
+
+
+def after_pilot(request: Request, noise: Noise, plan: Plan, free: int, flat: bool) -> Plan:
+    """A joint fit is slow to flatten axes along which the items hardly differ, as with fewer
+    clusters than dimensions. The adaptive placer knows the covariance, and asks for less there.
+    """
+    if not flat:
+        others = (request.n_items - plan.size) * plan.each
+        return replace(plan, reference=min(plan.reference, free - others - plan.neighbour_pass))
+    size, landmarks = request.first_size, request.landmarks_for(noise)
+    sorting = landmark_cost(size, landmarks) * 21 // 20
+    each = _each(request, size, free - sorting - plan.neighbour_pass)
+    return Plan("shells", size, landmarks, sorting, each, plan.neighbour_pass)
 
 
 def growth_cost(request: Request, plan: Plan, size: int, error: float, near_error: float) -> int:

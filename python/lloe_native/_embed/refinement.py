@@ -229,7 +229,8 @@ class _Rounds:
     def _refit(self, evaluations: int) -> None:
         noise, answers, strengths = self.noise, self.answers, self._start.strengths
         scale = max(noise.scale, noise.near_scale * self._start.least_scale)
-        if scale > _NEEDS_PRIOR and strengths is None:
+        # The logistic loss has one scale, and would ignore questions among near neighbours.
+        if scale > _NEEDS_PRIOR and strengths is None and self._effort.local_share < _TIGHT_SHARE:
             objective = Objective("logistic", _RIDGE * min(scale, _LARGEST_SCALE) ** 2, noise.lapse)
             points, summary = objective.minimize(
                 answers.votes, self._in_logistic_units(), evaluations, 1e-4

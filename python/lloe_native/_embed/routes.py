@@ -31,6 +31,8 @@ from .refinement import Answers, Effort, Start, measured_noise, refine
 _STALLED = 0.85
 # A given reference suits shells up to this error.
 _SHELLS_UP_TO = 0.01
+# An axis is flat below this share of the mean variance.
+_FLAT = 0.15
 # Rounds stop at this error: without a budget that of the shells, and with one where it is too small
 # to measure.
 _GOOD_ENOUGH, _EXACT = 5e-4, 2e-5
@@ -166,6 +168,13 @@ def by_rounds(
         reference = _with_fitted_anchors(reference, request.landmarks_for(noise))
     answers = refined.answers.renumbered(members) if plan.neighbour_pass else Answers()
     return Built(reference, "all rounds done", refined.loss, rounds=refined.rounds, answers=answers)
+
+
+def is_flat(reference: Reference) -> bool:
+    """Whether the answers fit, and most axes hold little of the variance."""
+    variances = reference.points.var(axis=0)
+    fits = reference.noise.error(random_margins(reference.points)) <= _SHELLS_UP_TO
+    return bool(fits and np.median(variances) < _FLAT * variances.mean())
 
 
 def from_given(
