@@ -61,9 +61,13 @@ class Noise:
     @property
     def contradictory(self) -> bool:
         """Whether too many answers are wrong to sort by, at the lower end of a Wilson interval."""
+        return self._cycle_bound(-1) > _HARMLESS_RATE
+
+    def _cycle_bound(self, z: float) -> float:
+        """An end of the Wilson interval for the share of intransitive cycles."""
         count, total = self.intransitive, max(self.cycles, 1)
-        lowest = (count + 0.5 - math.sqrt(count * (1 - count / total) + 0.25)) / (total + 1)
-        return lowest > _HARMLESS_RATE
+        spread = math.sqrt(count * (1 - count / total) + z * z / 4)
+        return (count + z * z / 2 + z * spread) / (total + z * z)
 
     @property
     def range_limited(self) -> bool:
@@ -91,14 +95,13 @@ class Noise:
         margins = margins[:: 1 + len(margins) // _MOST_ANSWERS]
         bins = np.searchsorted(_SCALES, np.abs(margins)).clip(max=len(_SCALES) - 1)
         right, wrong = (np.bincount(bins, s, len(_SCALES)) for s in (margins > 0, margins <= 0))
-        lapses = np.array([self.lapse]) if local else _LAPSES
+        # Lapses make cycles, so the probe bounds them. A higher rate would explain away the answers
+        # about a part of the map that is wrong, and the fit would leave it so.
+        most = _flip_rate(self._cycle_bound(1.5))
+        lapses = np.array([self.lapse]) if local else _LAPSES[most >= _LAPSES]
         # Axes: lapse, scale, bin. The factor bounds what a single stray answer can cost.
         lead = (1 - 2 * lapses[:, None, None]) * _lead(_SCALES, _SCALES[:, None]) * (1 - 1e-4)
         likelihood = (np.log1p(lead) * right + np.log1p(-lead) * wrong).sum(axis=2)
-        # Lapses make cycles. So do close calls, so the probe bounds the lapse only from above.
-        rate = np.maximum(lapses * (1 - lapses), (self.intransitive + 1e-9) / (self.cycles + 1))
-        others = self.cycles - self.intransitive
-        likelihood += (self.intransitive * np.log(rate) + others * np.log1p(-rate))[:, None]
         lapse, scale = np.unravel_index(likelihood.argmax(), likelihood.shape)
         if local:
             return replace(self, local_scale=float(_SCALES[scale]))
