@@ -314,7 +314,7 @@ def replan(
     if (fits and resolved) or request.method != "auto" or size <= plan.landmarks or unseen or short:
         return plan
     share = _CLUSTER_SHARE if fits else min(max(_MISFIT_SHARE, noise.unknown_rate / 2), 0.5)
-    return _rounds(request, noise, Stored(), free, False, share, jointly=False)
+    return _rounds(request, noise, Stored(), free, False, share, jointly=request.capped and not fits)
 
 
 def with_placement(request: Request, plan: Plan, size: int, free: int) -> Plan:

@@ -31,8 +31,8 @@ from .refinement import Answers, Effort, Start, measured_noise, refine
 _STALLED = 0.85
 # A given reference suits shells up to this error.
 _SHELLS_UP_TO = 0.01
-# An axis is flat below this share of the mean variance.
-_FLAT = 0.15
+# An axis is flat below this share of the mean variance, in a fit that errs at most so much.
+_FLAT, _SHAPE_KNOWN = 0.1, 0.04
 # Rounds stop at this error: without a budget that of the shells, and with one where it is too small
 # to measure.
 _GOOD_ENOUGH, _EXACT = 5e-4, 2e-5
@@ -171,9 +171,9 @@ def by_rounds(
 
 
 def is_flat(reference: Reference) -> bool:
-    """Whether the answers fit, and most axes hold little of the variance."""
+    """Whether the shape is known, and most axes hold little of the variance."""
     variances = reference.points.var(axis=0)
-    fits = reference.noise.error(random_margins(reference.points)) <= _SHELLS_UP_TO
+    fits = reference.noise.error(random_margins(reference.points)) <= _SHAPE_KNOWN
     return bool(fits and np.median(variances) < _FLAT * variances.mean())
 
 
