@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import os
+import re
 from typing import Any
 
 import numpy as np
 
 from .._io.output import atomic_file
 from .._io.tables import as_text, heading, read_table
+from .._native import core
 from .._util.arrays import dense_matrix, row_blocks
 from .._util.checks import distinct_labels, optional
 from .._util.types import PathLike
 from ..embedding import Embedding, load
 from ..report import Report
+
+# A cell that no usual separator or line break would split.
+_PLAIN = re.compile(r'[^",;\t|\r\n]*').fullmatch
 
 
 def suffix_of(path: PathLike, *allowed: str) -> str:
@@ -28,6 +31,11 @@ def suffix_of(path: PathLike, *allowed: str) -> str:
     return suffix
 
 
+def _cell(label: object) -> str:
+    text = as_text(label)
+    return text if _PLAIN(text) else '"' + text.replace('"', '""') + '"'
+
+
 def write_points(result: Embedding, path: PathLike) -> None:
     """As .npy, or as CSV with a header and then a label and coordinates in each row."""
     binary = suffix_of(path, ".csv", ".npy") == ".npy"
@@ -35,15 +43,11 @@ def write_points(result: Embedding, path: PathLike) -> None:
         if binary:
             np.save(file, result.points)
             return
-        text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-        writer, names = csv.writer(text, lineterminator="\n"), result._names()
-        writer.writerow(["label", *(f"x{axis + 1}" for axis in range(result.points.shape[1]))])
+        names, axes = result._names(), range(result.points.shape[1])
+        file.write(f"label,{','.join(f'x{axis + 1}' for axis in axes)}\n".encode())
         for first, block in row_blocks(result.points):
-            labels = map(as_text, names[first : first + len(block)])
-            writer.writerows(
-                [label, *row] for label, row in zip(labels, block.tolist(), strict=True)
-            )
-        text.detach()
+            lines = zip(names[first : first + len(block)], core.rows_as_text(block), strict=True)
+            file.write("".join(f"{_cell(name)}{row}\n" for name, row in lines).encode())
 
 
 def read_vectors(path: PathLike) -> Any:
