@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from hashlib import sha256
@@ -119,7 +120,15 @@ class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         # or one that a budget held to fewer questions.
         items = items if self.max_comparisons is None else np.arange(X.shape[0])
         self._known = dict(zip(self._keys(X[items[::-1]]), items[::-1].tolist(), strict=True))
+        self._columns = np.argsort(-np.ravel((X[items[:200]] != 0).sum(axis=0)), kind="stable")[:4]
+        self._marks = self._mark(X[items])
         return self
+
+    def _mark(self, X: Any) -> Array:
+        """The same for equal rows and seldom for others, and far quicker than their keys."""
+        some = X[:, self._columns]
+        columns = np.asarray(some.toarray() if is_sparse(some) else some, float).T
+        return np.asarray(sum(column * math.pi**k for k, column in enumerate(columns)))
 
     def _keys(self, X: Any) -> list[bytes]:
         rows = (
@@ -138,7 +147,9 @@ class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         points = (
             self._place(X) if self._placer is None else self._placer.place(X, n_jobs=self.n_jobs)
         )
-        rows = np.array([self._known.get(key, -1) for key in self._keys(X)])
+        rows = np.full(X.shape[0], -1)
+        likely = np.flatnonzero(np.isin(self._mark(X), self._marks))
+        rows[likely] = [self._known.get(key, -1) for key in self._keys(X[likely])]
         points[rows >= 0] = self.embedding_[rows[rows >= 0]]
         return points
 
