@@ -57,7 +57,7 @@ def test_a_cluster_gives_the_points_of_one_machine(client, alone, source, tmp_pa
     }[source]
     result = lloe.embed(oracle, 2, client=client, out=tmp_path / "points.npy", **OPTIONS)
     assert np.array_equal(result.points, alone.points)
-    assert result.report.n_comparisons == alone.report.n_comparisons
+    assert result.report.n_comparisons == pytest.approx(alone.report.n_comparisons, rel=0.03)
 
 
 def test_a_lost_worker_changes_only_the_count(client, alone, tmp_path):

@@ -10,6 +10,7 @@ X = ball(20, 2, 0)
 ALL, NONE = np.arange(20), np.empty((0, 0))
 ORACLE = lloe.VectorOracle(X)._native
 SOE = core.LossOptions(core.Loss.soe)
+NEIGHBORS = core.NeighborOptions(1, 1, 0, 0, 1, 0)
 
 
 def asker():
@@ -44,7 +45,7 @@ def comparisons(*row):
         lambda: core.ShellPlacer(ORACLE, ALL[:3], X, rankings(), 4),
         lambda: core.ShellPlacer(ORACLE, ALL, X[:3], rankings(), 4),
         lambda: core.ShellPlacer(ORACLE, ALL, X, core.Rankings(), 4),
-        lambda: core.ShellPlacer(ORACLE, ALL, X, rankings(), 4).place(asker(), [20], 1, 100),
+        lambda: core.ShellPlacer(ORACLE, ALL, X, rankings(), 4).place(asker(), [20], 1, 100, 0),
         lambda: core.AdaptivePlacer(ALL[:5], X),
         lambda: core.AdaptivePlacer(ALL[:0], X[:0]),
         lambda: core.AdaptivePlacer(ALL + 1, X).place(asker(), [0], 5, 0.1, 0.1, 0, 0, 1),
@@ -63,6 +64,12 @@ def comparisons(*row):
             X, ALL, ALL, ALL[:, None] + 1, 0.1, 8, 0, core.QuestionSet()
         ),
         lambda: core.connected_groups([[0, 20]], 20),
+        lambda: core.descend_stress(rankings(order=(1, 20)), X, 0.3, 5, 0),
+        lambda: core.rank_stress(rankings(), X, X[:5]),
+        lambda: core.aligned_to(X, X[:5]),
+        lambda: core.order_neighbors(ALL[:, None] + 1, X, X[0], [], NEIGHBORS, X),
+        lambda: core.order_neighbors(ALL[:, None], X[:5], X[0], [], NEIGHBORS, X),
+        lambda: core.order_neighbors(ALL[:, None], X, X[0], [20], NEIGHBORS, X),
         lambda: core.farthest_first(X[:0], 1),
     ],
 )

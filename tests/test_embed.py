@@ -18,9 +18,13 @@ def test_clean_data_is_recovered_by_shells(data, d, limit):
     assert error(X, result) < limit
     assert result.report.route == "shells"
     assert not result.report.refined
-    assert result.report.n_comparisons == pytest.approx(
-        lloe.estimate_comparisons(4000, d), rel=0.05
-    )
+
+
+@pytest.mark.parametrize("d", [2, 30])
+def test_the_estimate_is_what_even_data_costs(d):
+    judge = Judge(ball(4000, d, 0))
+    lloe.embed(judge.oracle(), d, random_state=0)
+    assert judge.count == pytest.approx(lloe.estimate_comparisons(4000, d), rel=0.05)
 
 
 @pytest.mark.parametrize("d", [2, 3, 5])

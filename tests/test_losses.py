@@ -78,3 +78,23 @@ def test_the_landmark_loss_matches_finite_differences_and_ignores_scale(gaps):
     assert np.allclose(gradient.ravel()[:24], wanted, atol=5e-3 * np.abs(gradient).max())
     assert core.landmark_loss(*both, 7 * points, 0.3)[0] == pytest.approx(value, rel=1e-4)
     assert core.landmark_loss(*both, X, 0.3)[0] < value / 4
+
+
+@pytest.mark.parametrize("limited", [False, True])
+def test_the_stress_of_rankings_matches_finite_differences_and_ignores_scale(limited):
+    truth, rng = ball(300, 3, 0), np.random.default_rng(0)
+    D = np.round(distances(truth), 2)
+    D[limited & (D > 1)] = np.inf
+    rankings, members = core.Rankings(), np.arange(300)
+    rankings.add_viewpoints(members[:70])
+    oracle = lloe.MatrixOracle(D)._native
+    rankings.extend(core.Asker(oracle, 10**9), members, members[None], 10**6)
+    points = truth + 0.2 * rng.normal(size=truth.shape)
+    loss, gradient = core.rank_stress(rankings, points, points)
+    assert core.rank_stress(rankings, points, 3 * points)[0] == pytest.approx(loss, rel=1e-4)
+    assert core.rank_stress(rankings, truth, truth)[0] < loss / 100
+    for step in (gradient / np.abs(gradient).max(), np.sign(gradient) * rng.random(truth.shape)):
+        ahead, behind = (
+            core.rank_stress(rankings, points, points + h * step)[0] for h in (1e-3, -1e-3)
+        )
+        assert (ahead - behind) / 2e-3 == pytest.approx((gradient * step).sum(), rel=0.01)

@@ -26,10 +26,11 @@ def test_a_judge_who_favours_the_first_option():
     assert error(X, lloe.embed(oracle, 3, random_state=0)) < 0.03
 
 
-def test_data_that_does_not_fit_beats_its_principal_components():
+@pytest.mark.parametrize("paid", [False, True])
+def test_data_that_does_not_fit_beats_its_principal_components(paid):
     X = np.random.default_rng(0).normal(size=(3200, 30)) / np.arange(1, 31)
-    result = lloe.embed(X, 5, reference_size=600, random_state=0)
-    assert result.report.refined
+    result = lloe.embed(Judge(X).oracle() if paid else X, 5, reference_size=600, random_state=0)
+    assert result.report.route == ("rounds" if paid else "shells")
     assert error(X, result) < min(
         error(X, X[:, :5]), error(X, lloe.embed(X, 5, method="lloe", random_state=0))
     )

@@ -2,6 +2,7 @@
 #include "lloe/fit/groups.h"
 #include "lloe/fit/joint_fit.h"
 #include "lloe/refine/near_ties.h"
+#include "lloe/refine/neighbor_stress.h"
 
 namespace lloe::bindings {
 namespace {
@@ -81,6 +82,18 @@ void bind_comparisons(py::module_& module) {
                  return near_tie_questions(view, items, wanted, near, {width, pool, seed}, asked);
                });
              });
+  local_class<NeighborOptions>(module, "NeighborOptions")
+      .def(py::init<int, Index, float, float, float, float>(), "steps"_a, "nearest"_a, "shrink"_a,
+           "stretch"_a, "rate"_a, "momentum"_a);
+  module.def("order_neighbors", [](const ItemArray& lists, const Array<float>& home,
+                                   const Eigen::VectorXf& stiffness, const ItemArray& pinned,
+                                   const NeighborOptions& options, const Array<float>& start) {
+    FloatRows points = rows_of(start);
+    released([&, rows = rows_of(lists), homes = rows_of(home), fixed = span_of(pinned)] {
+      order_neighbors(rows, homes, stiffness, fixed, options, points);
+    });
+    return points;
+  });
   module.def("connected_groups", [](const ItemArray& rows, Index items) {
     return array_of(released([&, view = rows_of(rows)] { return connected_groups(view, items); }));
   });

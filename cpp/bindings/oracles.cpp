@@ -121,6 +121,7 @@ void bind_oracles(py::module_& module) {
       .def(py::init<Array<std::int64_t>, ItemArray, Array<double>>());
   local_class<Oracle>(module, "Oracle")
       .def_property_readonly("size", &Oracle::size)
+      .def_property_readonly("built_in", &Oracle::built_in)
       .def_property_readonly("costly_viewpoints", &Oracle::costly_viewpoints)
       .def("expect", [](const Oracle& oracle, const ItemArray& items) {
         require_within(span_of(items), oracle.size());
@@ -164,6 +165,7 @@ void bind_oracles(py::module_& module) {
   local_class<Asker>(module, "Asker")
       .def(py::init<const Oracle&, std::int64_t>(), py::keep_alive<1, 2>())
       .def_property_readonly("count", &Asker::count)
+      .def_readwrite("saturates", &Asker::saturates)
       .def("charge", &Asker::charge)
       .def("ask", &ask);
 

@@ -19,9 +19,9 @@ void bind_placement(py::module_& module) {
       }))
       .def("place",
            [](const ShellPlacer& placer, Asker& asker, const ItemArray& items, int votes,
-              Index allowance) {
+              Index allowance, int steps) {
              auto result = released([&, view = span_of(items)] {
-               return placer.place(asker, view, votes, allowance);
+               return placer.place(asker, view, votes, allowance, steps);
              });
              return std::tuple(std::move(result.points), std::move(result.uncertain));
            })

@@ -1,5 +1,6 @@
 #include "bindings/convert.h"
 #include "lloe/objective/landmark_loss.h"
+#include "lloe/objective/rank_stress.h"
 #include "lloe/oracle/sorting.h"
 #include "lloe/reference/lsoe.h"
 #include "lloe/reference/spectral_start.h"
@@ -24,12 +25,13 @@ Rankings rankings_from(const ItemArray& viewpoints, const Array<std::int64_t>& o
   return rankings;
 }
 
-py::tuple arrays_from(const Rankings& rankings) {
+py::tuple arrays_from(const Rankings& rankings, size_t count) {
   std::vector<Item> viewpoints;
   std::vector<std::int64_t> offsets{0};
   std::vector<Item> order;
   std::vector<std::uint8_t> tied;
-  for (const Ranking& ranking : rankings.all) {
+  for (const Ranking& ranking :
+       std::span(rankings.all).first(std::min(count, rankings.all.size()))) {
     viewpoints.push_back(ranking.viewpoint);
     order.insert(order.end(), ranking.order.begin(), ranking.order.end());
     tied.insert(tied.end(), ranking.tied.begin(), ranking.tied.end());
@@ -44,7 +46,7 @@ void bind_reference(py::module_& module) {
   local_class<Rankings>(module, "Rankings")
       .def(py::init<>())
       .def(py::init(&rankings_from))
-      .def("arrays", &arrays_from)
+      .def("arrays", &arrays_from, "count"_a = std::numeric_limits<Item>::max())
       .def("__len__", [](const Rankings& rankings) { return rankings.all.size(); })
       .def("add_viewpoints",
            [](Rankings& rankings, const ItemArray& viewpoints) {
@@ -90,6 +92,23 @@ void bind_reference(py::module_& module) {
         return std::pair(std::move(points), summary);
       },
       "by_landmark"_a, "by_item"_a, "start"_a, "margin"_a, "damping"_a, "evaluations"_a);
+  module.def("descend_stress", [](const Rankings& rankings, const Array<double>& start,
+                                  double damping, int evaluations, double tolerance) {
+    Points points = rows_of(start);
+    const auto summary = released([&] {
+      return descend_stress(rankings, damping,
+                            {.max_evaluations = evaluations, .loss_tolerance = tolerance}, points);
+    });
+    return std::pair(std::move(points), summary);
+  });
+  module.def("rank_stress", [](const Rankings& rankings, const Array<double>& grouping,
+                               const Array<double>& points) {
+    Points gradient;
+    const double loss = released([&, first = rows_of(grouping), view = rows_of(points)] {
+      return RankStress(rankings, first)(view, gradient);
+    });
+    return std::pair(loss, std::move(gradient));
+  });
   module.def("landmark_loss", [](const Rankings& by_landmark, const Rankings& by_item,
                                  const Array<double>& points, double margin) {
     Points gradient;

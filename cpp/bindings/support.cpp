@@ -1,3 +1,5 @@
+#include <charconv>
+
 #include "bindings/convert.h"
 #include "lloe/support/lbfgs.h"
 #include "lloe/support/linalg.h"
@@ -33,8 +35,25 @@ void bind_support(py::module_& module) {
       });
 
   module.def("can_place", py::vectorize(can_place));
+  // Each row as the shortest text that reads back the same, with a comma before each number.
+  module.def("rows_as_text", [](const Array<double>& points) {
+    std::vector<std::string> lines;
+    const auto rows = rows_of(points);
+    for (const auto row : rows.rowwise()) {
+      std::string& line = lines.emplace_back();
+      for (const double value : row) {
+        std::array<char, 32> text{','};
+        line.append(text.data(), std::to_chars(&text[1], text.data() + text.size(), value).ptr);
+      }
+    }
+    return lines;
+  });
   module.def("principal_frame", [](const Array<double>& points) {
     return released([view = rows_of(points)] { return principal_frame(view); });
+  });
+  module.def("aligned_to", [](const Array<double>& source, const Array<double>& target) {
+    return released(
+        [from = rows_of(source), to = rows_of(target)] { return aligned_to(from, to); });
   });
   module.def("nearest_points",
              [](const Array<double>& queries, const Array<double>& points, Index count) {

@@ -49,6 +49,7 @@ class Report:
     # From an oracle.
     route: str = ""
     neighbor_error: float = math.nan
+    worst_region_error: float = math.nan
     wrong_answer_rate: float = math.nan
     reference_size: int = 0
     n_landmarks: int = 0
@@ -80,6 +81,7 @@ class Report:
             "method": self.method,
             "held-out error": measured if self.n_held_out else "not measured: too few answers",
             "among neighbours": self.neighbor_error >= 0 and f"{self.neighbor_error:.4f}",
+            "worst region": self.worst_region_error >= 0 and f"{self.worst_region_error:.4f}",
             "noise ceiling": self.noise_ceiling >= 0 and f"{self.noise_ceiling:.4f} accuracy",
             "wrong answers": self.wrong_answer_rate > 0 and f"about {self.wrong_answer_rate:.1%}",
             "position bias": biased and bias,

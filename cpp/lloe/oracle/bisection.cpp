@@ -74,8 +74,10 @@ void bisect_sightings(Asker& asker, std::span<const SearchGroup> groups, int vot
     if (16 * group.searches.size() > group.pivots.size()) {
       for (size_t i = 0; i < group.pivots.size(); i += 4) __builtin_prefetch(pivots + i);
     }
-    const auto step = [pivots, votes](Search& search, Item pivot) {
-      take(search, pivot, compare(search.subject, pivots[pivot]), votes);
+    const Answer tie = asker.saturates ? Answer::kUnknown : Answer::kEqual;
+    const auto step = [pivots, votes, tie](Search& search, Item pivot) {
+      const Answer answer = compare(search.subject, pivots[pivot]);
+      take(search, pivot, answer == Answer::kEqual ? tie : answer, votes);
     };
     while (const Index count = for_open_searches(group, step)) total += count;
   }

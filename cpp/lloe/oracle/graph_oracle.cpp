@@ -18,7 +18,6 @@ struct Hops {
   using Length = std::uint32_t;
   Hops(const SparseRows& edges, double max_depth)
       : limit(static_cast<Length>(std::min(max_depth / edges.values[0] * (1 + 1e-12), 0x1p31))) {}
-  [[nodiscard]] Length edge(Index /*entry*/) const { return 1; }
   [[nodiscard]] double real(Length length) const { return length; }
   Length limit;
 };
@@ -54,12 +53,16 @@ class PathSearch {
 
  public:
   PathSearch(const SparseRows& edges, const Measure& measure)
-      : edges_(edges), measure_(measure), lengths_(edges.rows(), kNone) {}
+      : edges_(edges),
+        measure_(measure),
+        lengths_(edges.rows(), kNone),
+        reached_(edges.rows() + 1) {}
 
   void start(Item source) {
-    if (!reached_.empty() && reached_.front() == source) return;
-    for (const Item item : reached_) lengths_[item] = kNone;
-    reached_.assign(1, source);
+    if (found_ > 0 && reached_.front() == source) return;
+    for (const Item item : std::span(reached_).first(found_)) lengths_[item] = kNone;
+    reached_[0] = source;
+    found_ = 1;
     lengths_[source] = 0;
     expanded_ = 0;
     heap_ = {};
@@ -68,9 +71,7 @@ class PathSearch {
 
   double length(Item target) {
     if constexpr (kBreadthFirst) {  // a length is final as soon as it is set
-      while (expanded_ < reached_.size() && lengths_[target] == kNone) {
-        expand(reached_[expanded_++]);
-      }
+      if (lengths_[target] == kNone) spread_until(target);
     } else {
       while (!heap_.empty() && heap_.top().first < lengths_[target]) {
         const auto [length, item] = heap_.top();
@@ -87,10 +88,30 @@ class PathSearch {
       const Item next = edges_.columns[e];
       const Length length = lengths_[item] + measure_.edge(e);
       if (length >= lengths_[next] || length > measure_.limit) continue;
-      if (lengths_[next] == kNone) reached_.push_back(next);
+      if (lengths_[next] == kNone) reached_[found_++] = next;
       lengths_[next] = length;
-      if constexpr (!kBreadthFirst) heap_.emplace(length, next);
+      heap_.emplace(length, next);
     }
+  }
+
+  // Without a branch on whether a node is new, which could not be predicted.
+  void spread_until(Item target) {
+    Length* lengths = lengths_.data();
+    Item* reached = reached_.data();
+    size_t found = found_;
+    size_t at = expanded_;
+    for (; at < found && lengths[target] == kNone && lengths[reached[at]] < measure_.limit; ++at) {
+      const Item item = reached[at];
+      const Length length = lengths[item] + 1;
+      for (Index e = edges_.offsets[item], end = edges_.offsets[item + 1]; e < end; ++e) {
+        const Item next = edges_.columns[e];
+        reached[found] = next;
+        found += static_cast<size_t>(lengths[next] == kNone);
+        lengths[next] = std::min(lengths[next], length);
+      }
+    }
+    found_ = found;
+    expanded_ = at;
   }
 
   using Entry = std::pair<Length, Item>;
@@ -98,20 +119,23 @@ class PathSearch {
   const Measure& measure_;
   std::vector<Length> lengths_;
   std::vector<Item> reached_;
-  size_t expanded_ = 0;
+  size_t found_ = 0, expanded_ = 0;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> heap_;
 };
 
 // All lengths from one source; a byte each where they are small whole numbers.
 class KeptLengths {
  public:
-  KeptLengths(auto& search, Index size) : exact_(size) {
-    for (Item i = 0; i < size; ++i) exact_[i] = search.length(i);
-    const auto fits = [](double x) { return x == kUnreached || (x < kFar && x == std::floor(x)); };
-    if (!std::ranges::all_of(exact_, fits)) return;
-    bytes_.reserve(size);
-    for (const double x : exact_) bytes_.push_back(static_cast<std::uint8_t>(std::min(x, kFar)));
-    exact_ = std::vector<double>();
+  KeptLengths(auto& search, Index size) : bytes_(size) {
+    for (Item i = 0; i < size; ++i) {
+      const double length = search.length(i);
+      bytes_[i] = static_cast<std::uint8_t>(std::min(length, kFar));
+      if (length == kUnreached || (length < kFar && length == bytes_[i])) continue;
+      bytes_ = std::vector<std::uint8_t>();
+      exact_.resize(size);
+      for (Item k = 0; k < size; ++k) exact_[k] = search.length(k);
+      return;
+    }
   }
 
   double operator[](Item item) const {

@@ -18,6 +18,18 @@ void BuiltInOracle::ask(std::span<const Question> questions, std::span<Answer> a
   });
 }
 
+void BuiltInOracle::estimate(const Targets& targets, Items items, Estimates& out) const {
+  const Items viewpoints = targets.are_viewpoints ? Items(targets.items) : items;
+  const Items options = targets.are_viewpoints ? items : Items(targets.items);
+  std::vector<Sighting> seen(options.begin(), options.end());
+  for (Index v = 0; v < std::ssize(viewpoints); ++v) {
+    look(viewpoints[v], seen);
+    for (Index k = 0; k < std::ssize(seen); ++k) {
+      (targets.are_viewpoints ? out.row(k)[v] : out.row(v)[k]) = distance(seen[k]);
+    }
+  }
+}
+
 void Asker::charge(std::int64_t questions) {
   if (count_.fetch_add(questions) + questions > cap_)
     throw std::runtime_error("max_comparisons would be exceeded");
@@ -27,6 +39,7 @@ void Asker::ask_as_given(std::span<const Question> questions, std::span<Answer> 
   if (questions.empty()) return;
   charge(std::ssize(questions));
   oracle_.ask(questions, answers);
+  if (saturates) std::ranges::replace(answers, Answer::kEqual, Answer::kUnknown);
 }
 
 void Asker::ask(std::span<const Question> questions, std::span<Answer> answers) {

@@ -3,9 +3,11 @@
 #include <atomic>
 #include <cmath>
 #include <limits>
+#include <memory>
 
 #include "lloe/support/parallel.h"
 #include "lloe/support/random.h"
+#include "lloe/support/recycled.h"
 #include "lloe/support/types.h"
 
 namespace lloe {
@@ -73,6 +75,27 @@ class Oracle {
   Index size_;
 };
 
+// Items that many others will be measured against. An oracle may keep more about them.
+struct Targets {
+  Targets(Items items, bool are_viewpoints)
+      : items(items.begin(), items.end()), slack(items.size()), are_viewpoints(are_viewpoints) {}
+  virtual ~Targets() = default;
+
+  std::vector<Item> items;
+  std::vector<double> slack;
+  bool are_viewpoints;  // or else the others are
+};
+
+// Distances with a row for each item and a column for each target. An entry is off by at most its
+// row's slack plus its target's.
+struct Estimates {
+  Index stride = 0;
+  Recycled<double, Estimates> values;
+  std::vector<double> slack;
+
+  double* row(Index item) { return values.data() + item * stride; }
+};
+
 class BuiltInOracle : public Oracle {
  public:
   using Oracle::Oracle;
@@ -80,6 +103,17 @@ class BuiltInOracle : public Oracle {
   void ask(std::span<const Question> questions, std::span<Answer> answers) const override;
 
  protected:
+  // Only its order leaves a Survey.
+  friend class Survey;
+
+  [[nodiscard]] virtual std::unique_ptr<Targets> prepare(Items items, bool are_viewpoints) const {
+    return std::make_unique<Targets>(items, are_viewpoints);
+  }
+  // `targets` may come from another oracle that has the same first items. `out` comes sized.
+  virtual void estimate(const Targets& targets, Items items, Estimates& out) const;
+
+  static double distance(const Sighting& sighting) { return sighting.distance_; }
+
   // A hint that the item will be looked at next.
   virtual void prefetch(Item /*item*/) const {}
 
@@ -94,6 +128,9 @@ class Asker {
 
   [[nodiscard]] const Oracle& oracle() const { return oracle_; }
   [[nodiscard]] std::int64_t count() const { return count_; }
+
+  // Whether the oracle's similarity bottoms out, so that a tie means that both are out of range.
+  bool saturates = false;
 
   // Stages keep within their shares of a budget, so a throw from here is a fault of ours.
   void charge(std::int64_t questions);

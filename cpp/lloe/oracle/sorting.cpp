@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "lloe/oracle/bisection.h"
+#include "lloe/oracle/survey.h"
 
 namespace lloe {
 namespace {
@@ -177,6 +178,12 @@ void extend_rankings(Asker& asker, Items members, const ItemRowsView& newcomers,
           "newcomers need one row, or one for each ranking");
   for (const Ranking& ranking : rankings)
     ranking.validate(std::ssize(members), std::ssize(members));
+  const auto empty = [](const Ranking& ranking) { return ranking.order.empty(); };
+  if (asker.oracle().built_in() && allowance >= sorting_questions(newcomers.cols()) &&
+      std::ranges::all_of(rankings, empty)) {
+    Survey::sort(asker, members, newcomers, rankings);
+    return;
+  }
   const Index length = newcomers.cols() + 1;
   asker.for_blocks(
       std::ssize(rankings), 1024 / length, (Index{1} << 20) / length, [&](Index first, Index last) {

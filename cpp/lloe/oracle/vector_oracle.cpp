@@ -1,31 +1,10 @@
-#include "lloe/oracle/vector_oracle.h"
-
 #include <type_traits>
+
+#include "lloe/oracle/metric.h"
+#include "lloe/support/panel_product.h"
 
 namespace lloe {
 namespace {
-
-// Running sums for a metric, over single values or packs of them.
-template <Metric M, class T>
-struct MetricSums {
-  T main, first, second;
-
-  void add(const T& a, const T& b) {
-    using std::abs;
-    if constexpr (M == Metric::kEuclidean) main += (a - b) * (a - b);
-    if constexpr (M == Metric::kManhattan) main += abs(a - b);
-    if constexpr (M == Metric::kCosine) {
-      main += a * b;
-      first += a * a;
-      second += b * b;
-    }
-  }
-
-  [[nodiscard]] double distance() const {
-    if constexpr (M != Metric::kCosine) return static_cast<double>(main);
-    return -main / (std::sqrt(first) * std::sqrt(second));
-  }
-};
 
 template <Metric M, class T>
 double dense_distance(const T* a, const T* b, Index length) {
@@ -64,6 +43,14 @@ double dense_distance(const T* a, const T* b, Index length) {
   }
 }
 
+// Rows in float, less a centre and on a scale near one, where a product loses least to rounding.
+struct DenseTargets : Targets {
+  using Targets::Targets;
+  Eigen::ArrayXd centre, norms;
+  double scale = 1;
+  Panels panels;
+};
+
 // T is the type of the rows in place, or void to convert each row as it is needed.
 template <Metric M, class T>
 class DenseOracle final : public BuiltInOracle {
@@ -79,6 +66,68 @@ class DenseOracle final : public BuiltInOracle {
   }
 
  protected:
+  [[nodiscard]] std::unique_ptr<Targets> prepare(Items items, bool are_viewpoints) const override {
+    auto targets = std::make_unique<DenseTargets>(items, are_viewpoints);
+    const Index count = std::ssize(items);
+    const Index width = head_.columns();
+    // Medians of a few rows, which no outlier can move.
+    Eigen::ArrayXXd some(std::min<Index>(count, 15), width);
+    for (Index k = 0; k < some.rows(); ++k) {
+      const auto own = array(items[k * count / some.rows()]);
+      some.row(k) = (own * factor(own)).transpose();
+    }
+    const auto median = [](Eigen::ArrayXd values) {
+      std::ranges::sort(values);
+      return values.size() > 0 ? values[values.size() / 2] : 0;
+    };
+    targets->centre.resize(width);
+    for (Index j = 0; j < width; ++j) targets->centre[j] = median(some.col(j));
+    const double typical =
+        median((some.rowwise() - targets->centre.transpose()).abs().rowwise().maxCoeff());
+    if (typical > 1e-150) targets->scale = std::ldexp(1.0, -std::ilogb(typical));
+
+    FloatRows rows(count, width);
+    targets->norms.resize(count);
+    for (Index t = 0; t < count; ++t) {
+      targets->norms[t] = convert(*targets, items[t], rows.row(t).data());
+      targets->slack[t] = slack(*targets, targets->norms[t]);
+    }
+    targets->panels = Panels(rows);
+    return targets;
+  }
+
+  void estimate(const Targets& given, Items items, Estimates& out) const override {
+    constexpr Term kTerm = M == Metric::kManhattan ? Term::kAbsoluteDifference : Term::kProduct;
+    const auto& targets = dynamic_cast<const DenseTargets&>(given);
+    const Index width = head_.columns();
+    const Index count = targets.norms.size();
+    // The rows of a part stay in the cache while the targets pass.
+    const Index part = std::min<Index>(std::ssize(items), 64);
+    Recycled<float, DenseTargets> buffer;
+    buffer.resize(std::max<size_t>(buffer.size(), part * (width + out.stride)));
+    float* sums = buffer.data() + part * width;
+    for (Index first = 0; first < std::ssize(items); first += part) {
+      const Index rows = std::min(part, std::ssize(items) - first);
+      std::array<double, 64> norms{};
+      for (Index i = 0; i < rows; ++i) {
+        if (first + i + 1 < std::ssize(items)) prefetch(items[first + i + 1]);
+        norms[i] = convert(targets, items[first + i], &buffer[i * width]);
+      }
+      targets.panels.against<kTerm>({buffer.data(), width}, rows, {sums, out.stride});
+      for (Index i = 0; i < rows; ++i) {
+        out.slack[first + i] = slack(targets, norms[i]);
+        const float* from = sums + i * out.stride;
+        double* to = out.row(first + i);
+        const double unit = this->unit(targets);
+        for (Index t = 0; t < count; ++t) {
+          const double sum =
+              M == Metric::kManhattan ? from[t] : norms[i] + targets.norms[t] - 2.0 * from[t];
+          to[t] = sum * unit - (M == Metric::kCosine ? 1 : 0);
+        }
+      }
+    }
+  }
+
   void prefetch([[maybe_unused]] Item item) const override {
     if constexpr (!std::is_void_v<T>) {
       // The processor takes over on longer rows.
@@ -89,6 +138,46 @@ class DenseOracle final : public BuiltInOracle {
   }
 
  private:
+  // A coordinate beyond this could overflow a sum of squares in float.
+  static constexpr float kLargest = 1e15F;
+
+  [[nodiscard]] auto array(Item item) const {
+    using Stored = std::remove_cvref_t<decltype(*row(item, 0))>;
+    return Eigen::Map<const Eigen::Array<Stored, Eigen::Dynamic, 1>>(row(item, 0), head_.columns())
+        .template cast<double>();
+  }
+
+  static double factor(const auto& own) {
+    return M == Metric::kCosine ? 1 / std::sqrt(own.square().sum()) : 1;
+  }
+
+  // Writes the item's row in the targets' frame, and returns its squared or its Manhattan norm.
+  double convert(const DenseTargets& targets, Item item, float* out) const {
+    const Index width = head_.columns();
+    const auto* from = row(item, 0);
+    const double* centre = targets.centre.data();
+    const double length = factor(array(item));
+    for (Index j = 0; j < width; ++j) {
+      const auto value = static_cast<float>((from[j] * length - centre[j]) * targets.scale);
+      out[j] = std::min(std::max(value, -kLargest), kLargest);
+    }
+    const Eigen::Map<const Eigen::ArrayXf> own(out, width);
+    return M == Metric::kManhattan ? own.abs().sum() : own.square().sum();
+  }
+
+  // From the targets' frame to the oracle's distances.
+  static double unit(const DenseTargets& targets) {
+    if constexpr (M == Metric::kManhattan) return 1 / targets.scale;
+    return (M == Metric::kCosine ? 0.5 : 1) / targets.scale / targets.scale;
+  }
+
+  // Several standard deviations of the rounding in a sum of floats.
+  [[nodiscard]] double slack(const DenseTargets& targets, double norm) const {
+    if (!(norm < kLargest)) return std::numeric_limits<double>::infinity();
+    const double share = 6e-8 * (8 + 2 * std::sqrt(static_cast<double>(head_.columns())));
+    return (share * norm + 1e-30) * unit(targets) + (M == Metric::kCosine ? 1e-15 : 1e-300);
+  }
+
   [[nodiscard]] auto row(Index item, [[maybe_unused]] Index slot) const {
     const bool in_head = item < head_.rows();
     const Table& table = in_head ? head_ : tail_;
@@ -106,60 +195,6 @@ class DenseOracle final : public BuiltInOracle {
 
   Table head_, tail_;
 };
-
-template <Metric M>
-class SparseOracle final : public BuiltInOracle {
- public:
-  SparseOracle(const SparseRows& head, const SparseRows& tail)
-      : BuiltInOracle(head.rows() + tail.rows()), head_(head), tail_(tail) {}
-
-  void look(Item viewpoint, std::span<Sighting> sightings) const override {
-    const Row from = row(viewpoint);
-    for (Sighting& sighting : sightings) record(sighting, distance(from, row(sighting.item)));
-  }
-
- private:
-  struct Row {
-    const Item* columns;
-    const double* values;
-    Index size;
-  };
-
-  [[nodiscard]] Row row(Index item) const {
-    const bool in_head = item < head_.rows();
-    const SparseRows& rows = in_head ? head_ : tail_;
-    if (!in_head) item -= head_.rows();
-    const Index first = rows.offsets[item];
-    return {rows.columns.data() + first, rows.values.data() + first,
-            rows.offsets[item + 1] - first};
-  }
-
-  static double distance(const Row& a, const Row& b) {
-    MetricSums<M, double> sums{};
-    Index i = 0;
-    Index j = 0;
-    // The merge multiplies by 0 or 1, since its branches could not be predicted.
-    while (i < a.size && j < b.size) {
-      const int take_a = static_cast<int>(a.columns[i] <= b.columns[j]);
-      const int take_b = static_cast<int>(b.columns[j] <= a.columns[i]);
-      sums.add(a.values[i] * take_a, b.values[j] * take_b);
-      i += take_a;
-      j += take_b;
-    }
-    for (; i < a.size; ++i) sums.add(a.values[i], 0);
-    for (; j < b.size; ++j) sums.add(0, b.values[j]);
-    return sums.distance();
-  }
-
-  SparseRows head_, tail_;
-};
-
-template <class Make>
-std::unique_ptr<Oracle> for_metric(Metric metric, const Make& make) {
-  if (metric == Metric::kCosine) return make.template operator()<Metric::kCosine>();
-  if (metric == Metric::kManhattan) return make.template operator()<Metric::kManhattan>();
-  return make.template operator()<Metric::kEuclidean>();
-}
 
 template <class T>
 bool both_have_rows_of(const Table& head, const Table& tail) {
@@ -182,15 +217,6 @@ std::unique_ptr<Oracle> dense_oracle(const Table& head, const Table& tail, Metri
       return std::make_unique<DenseOracle<M, std::uint8_t>>(head, tail);
     }
     return std::make_unique<DenseOracle<M, void>>(head, tail);
-  });
-}
-
-std::unique_ptr<Oracle> sparse_oracle(const SparseRows& head, const SparseRows& tail,
-                                      Metric metric) {
-  head.validate();
-  tail.validate();
-  return for_metric(metric, [&]<Metric M>() -> std::unique_ptr<Oracle> {
-    return std::make_unique<SparseOracle<M>>(head, tail);
   });
 }
 

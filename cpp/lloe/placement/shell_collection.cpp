@@ -4,28 +4,43 @@
 
 namespace lloe {
 
-ShellCollector::ShellCollector(const Oracle& oracle, Items members, const Rankings& anchors)
-    : pivots_(anchors.all.size()) {
-  require_within(members, oracle.size());
-  anchors.validate(std::ssize(members), std::ssize(members));
-  for (const Ranking& ranking : anchors.all) viewpoints_.push_back(members[ranking.viewpoint]);
-  oracle.expect(viewpoints_);
-  parallel_for(std::ssize(pivots_), [&](Index a) {
-    const Ranking& ranking = anchors.all[a];
-    ranking.for_blocks(
-        [&](Index first, Index) { pivots_[a].emplace_back(members[ranking.order[first]]); });
-    oracle.look(viewpoints_[a], pivots_[a]);
-  });
-  for (const auto& pivots : pivots_) longest_ = std::max(longest_, std::ssize(pivots));
+namespace {
+
+// A search that stopped short of any outer bound says too little to count.
+Index is_shell(Place place, Item pivots) {
+  return static_cast<Index>(place.high < pivots) |
+         static_cast<Index>(place.low == place.high && place.low > 0);
 }
 
-std::vector<Item> ShellCollector::collect(Asker& asker, Items items, const CollectOptions& options,
-                                          std::vector<Place>& places) const {
+}  // namespace
+
+ShellCollector::ShellCollector(const Oracle& oracle, std::vector<Item> anchors,
+                               std::vector<std::vector<Sighting>> pivots, Index shells)
+    : viewpoints_(std::move(anchors)), pivots_(std::move(pivots)), shells_(shells) {
+  oracle.expect(viewpoints_);
+  parallel_for(std::ssize(pivots_), [&](Index a) { oracle.look(viewpoints_[a], pivots_[a]); });
+  for (const auto& own : pivots_) longest_ = std::max(longest_, std::ssize(own));
+  if (oracle.built_in())
+    survey_.emplace(oracle, Items(viewpoints_).first(shells), std::span(pivots_).first(shells));
+}
+
+void ShellCollector::collect(Asker& asker, Items items, const CollectOptions& options,
+                             Places& places) const {
   const Index count = std::ssize(items);
-  places.resize(count * anchors());
-  std::vector<Item> used(count, 0);
-  std::vector<Index> missing(count, options.shells);
+  places.all.resize(std::max<size_t>(places.all.size(), count * anchors()));
+  std::vector<Item>& used = places.used;
+  used.assign(count, 0);
+  std::vector<Index> missing(count, shells_);
   std::vector<Index> allowance(count, options.allowance);
+  if (survey_ && options.votes == 1 && options.allowance >= survey_->questions()) {
+    survey_->search(asker, items, places.all.data());
+    used.assign(count, static_cast<Item>(shells_));
+    if (shells_ == anchors()) return;
+    allowance.assign(count, options.allowance - survey_->questions());
+    for (Index a = 0; a < shells_; ++a) {
+      for (Index i = 0; i < count; ++i) missing[i] -= is_shell(places.at(a, i), pivots(a));
+    }
+  }
   std::vector<Index> end(count);
   std::vector<std::int16_t> limits(count);
   std::vector<Sighting> seen;
@@ -40,7 +55,7 @@ std::vector<Item> ShellCollector::collect(Asker& asker, Items items, const Colle
       limits[i] = search_limit(longest_, options.votes, allowance[i], end[i] - used[i]);
       total += end[i] - used[i];
     }
-    if (total == 0) return used;
+    if (total == 0) return;
     searches.resize(total);
     groups.clear();
     Search* next = searches.data();
@@ -55,7 +70,7 @@ std::vector<Item> ShellCollector::collect(Asker& asker, Items items, const Colle
       groups.push_back(
           {.viewpoint = viewpoints_[a], .pivots = pivots_[a], .searches = {next, seen.size()}});
       for (const Sighting& one : seen) {
-        *next++ = {.subject = one, .high = blocks(a), .limit = limits[one.index]};
+        *next++ = {.subject = one, .high = pivots(a), .limit = limits[one.index]};
       }
     }
     bisect(asker, groups, options.votes);
@@ -63,10 +78,8 @@ std::vector<Item> ShellCollector::collect(Asker& asker, Items items, const Colle
       const Index a = first_anchor + static_cast<Index>(g);
       for (const Search& search : groups[g].searches) {
         const Item i = search.subject.index;
-        places[i * anchors() + a] = {.low = search.low, .high = search.high};
-        // A search that stopped short of any outer bound says too little to count.
-        missing[i] -= static_cast<Index>(search.high < blocks(a) ||
-                                         (search.low == search.high && search.low > 0));
+        places.all[a * count + i] = {.low = search.low, .high = search.high};
+        missing[i] -= is_shell(places.at(a, i), pivots(a));
         allowance[i] -= search.asked;
       }
     }

@@ -1,5 +1,9 @@
 #include "lloe/placement/shell_radii.h"
 
+#include <numeric>
+
+#include "lloe/support/isotonic.h"
+
 namespace lloe {
 
 ShellRadii::ShellRadii(const PointsView& points, const Ranking& ranking) {
@@ -8,29 +12,32 @@ ShellRadii::ShellRadii(const PointsView& points, const Ranking& ranking) {
   for (const Item item : ranking.order) {
     distances.push_back((points.row(item) - points.row(ranking.viewpoint)).norm());
   }
-  // Pool adjacent violators, with each block of ties as one observation.
-  struct Pool {
-    double sum = 0;
-    Index entries = 0, blocks = 0;
-    [[nodiscard]] double mean() const { return sum / static_cast<double>(entries); }
-  };
-  std::vector<Pool> pools;
+  // Each block of ties is one observation.
+  Isotonic fit;
+  std::vector<Item> firsts;
   ranking.for_blocks([&](Index first, Index last) {
-    Pool pool{.entries = last - first, .blocks = 1};
-    for (Index i = first; i < last; ++i) pool.sum += distances[i];
-    for (; !pools.empty() && pools.back().mean() > pool.mean(); pools.pop_back()) {
-      pool.sum += pools.back().sum;
-      pool.entries += pools.back().entries;
-      pool.blocks += pools.back().blocks;
-    }
-    pools.push_back(pool);
+    fit.add(std::accumulate(&distances[first], distances.data() + last, 0.0),
+            static_cast<double>(last - first));
+    firsts.push_back(ranking.order[first]);
   });
   edges_.push_back(0);
   double squares = 0;
   auto distance = distances.begin();
-  for (const Pool& pool : pools) {
-    edges_.insert(edges_.end(), pool.blocks, static_cast<float>(pool.mean()));
-    for (Index i = 0; i < pool.entries; ++i) squares += std::pow(*distance++ - pool.mean(), 2);
+  Index first = 0;
+  for (const Isotonic::Pool& pool : fit.pools()) {
+    const Index last = first + pool.observations - 1;
+    const auto keep = [&](Index block) {
+      if (!pivots_.empty() && pivots_.back() == firsts[block]) return;
+      pivots_.push_back(firsts[block]);
+      edges_.push_back(static_cast<float>(pool.mean()));
+    };
+    // A ranking's ends stay, since what lies beyond them is treated apart.
+    if (first == 0) keep(0);
+    keep((first + last) / 2);
+    if (last + 1 == std::ssize(firsts)) keep(last);
+    first = last + 1;
+    for (auto i = static_cast<Index>(pool.weight); i > 0; --i)
+      squares += std::pow(*distance++ - pool.mean(), 2);
   }
   const Index count = std::ssize(edges_) - 1;
   if (count == 0) {

@@ -1,18 +1,18 @@
 #pragma once
 
 #include "lloe/objective/shell_loss.h"
-#include "lloe/placement/shell_radii.h"
+#include "lloe/placement/shell_collection.h"
+#include "lloe/placement/shell_model.h"
 #include "lloe/support/lbfgs.h"
 
 namespace lloe {
 
-// Places one item at a time from its shells, by L-BFGS on the weighted shell loss. A closed-form
-// start and a preconditioner from the nearest k-means cell of the reference make that take a few
-// evaluations rather than hundreds.
+// Finishes one item at a time, by L-BFGS on the weighted shell loss with its walls. A
+// preconditioner from the nearest k-means cell of the reference makes that take a few evaluations,
+// not hundreds.
 class ShellSolver {
  public:
-  // Items are expected to have shells from the first `usual` anchors.
-  ShellSolver(const PointsView& points, const Rankings& anchors, Index usual);
+  explicit ShellSolver(const ShellModel& model);
 
   // One thread's buffers.
   struct Workspace {
@@ -23,10 +23,8 @@ class ShellSolver {
     Minimizer minimizer;
   };
 
-  [[nodiscard]] const ShellRadii& radii(Index anchor) const { return radii_[anchor]; }
-
-  // Writes NaN if the shells are too few to fix a position.
-  void solve(std::span<const Place> places, Workspace& work, std::span<double> point) const;
+  // Improves `point`, which may be NaN. Writes NaN if the shells are too few to fix a position.
+  void solve(const Places& places, Index item, Workspace& work, std::span<double> point) const;
 
  private:
   // Everything in the frame of the cell's centre and curvature axes.
@@ -35,19 +33,15 @@ class ShellSolver {
     FloatRows axes;  // one a row
     Eigen::ArrayXf lengths;
     AnchorSet anchors;
-    Eigen::ArrayXf reach;     // distance to each anchor
-    FloatRows trilateration;  // a row for each usual anchor
+    Eigen::ArrayXf reach;  // distance to each anchor
   };
 
-  [[nodiscard]] Cell make_cell(const PointsView& members, const PointsView& anchors,
-                               const PointsView& trilateration) const;
-  [[nodiscard]] bool fill_shells(std::span<const Place> places, Shells& shells) const;
+  [[nodiscard]] bool fill_shells(const Places& places, Index item, Shells& shells) const;
   [[nodiscard]] const Cell& nearest_cell(const Shells& shells) const;
-  void choose_start(const Cell& cell, Workspace& work) const;
+  void choose_start(const Cell& cell, std::span<const double> point, Workspace& work) const;
 
+  const ShellModel& model_;
   Index dimension_, usual_;
-  std::vector<ShellRadii> radii_;
-  float least_variance_ = 0;
   std::vector<Cell> cells_;
 };
 

@@ -1,6 +1,7 @@
 #include "lloe/reference/lsoe.h"
 
 #include "lloe/objective/landmark_loss.h"
+#include "lloe/objective/rank_stress.h"
 #include "lloe/support/parallel.h"
 #include "lloe/support/preconditioner.h"
 
@@ -53,6 +54,26 @@ SolverSummary descend_lsoe(const Rankings& by_landmark, const Rankings& by_item,
   const Preconditioner preconditioner(
       points, points.topRows(landmarks),
       spread * (kHingeCurvature * entries).cwiseSqrt().cwiseInverse(), options.damping);
+  return preconditioner.minimize(solver, std::ref(loss), points);
+}
+
+SolverSummary descend_stress(const Rankings& rankings, double damping, const SolverOptions& solver,
+                             Points& points) {
+  require_points(points);
+  const Index count = std::ssize(rankings.all);
+  require(points.rows() >= 2 && count >= 1, "too few points");
+  const ThreadsIf threads(points.rows() * count > 40000);
+  standardise(points);
+  RankStress loss(rankings, points);
+  Points gradient;
+  if (std::isinf(loss(points, gradient))) return {.loss = std::numeric_limits<double>::infinity()};
+  Vector entries = Vector::Ones(points.rows());
+  for (const Ranking& ranking : rankings.all) {
+    entries[ranking.viewpoint] += static_cast<double>(ranking.order.size());
+    for (const Item item : ranking.order) ++entries[item];
+  }
+  const Preconditioner preconditioner(points, points.topRows(std::min<Index>(points.rows(), 128)),
+                                      loss.spread() * entries.cwiseSqrt().cwiseInverse(), damping);
   return preconditioner.minimize(solver, std::ref(loss), points);
 }
 

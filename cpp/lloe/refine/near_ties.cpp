@@ -1,9 +1,8 @@
 #include "lloe/refine/near_ties.h"
 
-#include <array>
-#include <bit>
 #include <numbers>
-#include <numeric>
+
+#include "lloe/support/radix_sort.h"
 
 namespace lloe {
 namespace {
@@ -13,21 +12,6 @@ struct Option {
   Item point;
 };
 using Pool = std::vector<Option>;  // nearest first
-
-// A radix sort on the bits of the squares, which are never negative.
-void sort_pool(Pool& pool, Pool& spare) {
-  spare.resize(pool.size());
-  for (unsigned shift = 0; shift < 32; shift += 8) {
-    const auto digit = [shift](const Option& option) {
-      return std::bit_cast<std::uint32_t>(option.square) >> shift & 255U;
-    };
-    std::array<int, 256> starts{};
-    for (const Option& option : pool) ++starts[digit(option)];
-    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0);
-    for (const Option& option : pool) spare[starts[digit(option)]++] = option;
-    pool.swap(spare);
-  }
-}
 
 // A random member of the pool, and the one that comes nearest to a random margin from it. The
 // margins have heavy tails, so that a point in the wrong place still gets answers that move it far.
@@ -109,7 +93,7 @@ ItemRows near_tie_questions(const PointsView& points, Items members, Items quota
       if (wanted <= 0) continue;
       Random random(options.seed, viewpoint);
       fill_pool(points, viewpoint, neighbours, options.pool, random, pool);
-      sort_pool(pool, spare);
+      radix_sort(pool, spare, &Option::square);
       double width = options.width;
       for (Index tries = 4 * wanted + 8; pool.size() >= 2 && wanted > 0 && tries > 0; --tries) {
         const auto [b, c] = informative_pair(points, viewpoint, pool, width, random);

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._model.noise import Noise
-from .._util.types import UNKNOWN, Array
+from .._util.types import EQUAL, FIRST, SECOND, UNKNOWN, Array
 from .gateway import Gateway
 
 # Enough to put a flip rate of a tenth within a fifth of itself.
@@ -14,6 +14,8 @@ _CYCLES = 400
 _VIEWPOINTS = 32
 # Further questions for a callback that has ordered nothing so far, and the fewest that refuse it.
 _SEARCH_FOR_ORDER, _ENOUGH_TO_REFUSE = 4000, 16
+# Fewer ties at the far end than this could be chance.
+_SATURATED_FROM = 8
 
 
 def probe_cost(n_items: int) -> int:
@@ -47,5 +49,24 @@ def probe(gateway: Gateway, spare: int) -> Noise:
         further = gateway.asker.ask(draw(min(_SEARCH_FOR_ORDER, 8 * size, spare)))
         if len(further) >= _ENOUGH_TO_REFUSE and 1 not in np.abs(further):
             raise gateway.no_order()
-    unknown_rate = float((answers == UNKNOWN).mean()) if answers.size else 0.0
-    return Noise(cycles=cycles, intransitive=intransitive, unknown_rate=unknown_rate)
+    gateway.asker.saturates = saturated = _saturated(answers)
+    unknown = (answers == UNKNOWN) | ((answers == EQUAL) & saturated)
+    rate = float(unknown.mean()) if answers.size else 0.0
+    return Noise(cycles=cycles, intransitive=intransitive, unknown_rate=rate, saturated=saturated)
+
+
+def _saturated(answers: Array) -> bool:
+    """Whether two options that tie are all but always farther than the third.
+
+    So it is where a similarity bottoms out, but not where distances are whole numbers.
+    """
+    tied = answers == EQUAL
+    before, after = np.roll(answers, 1, axis=1)[tied], np.roll(answers, -1, axis=1)[tied]
+    far = np.count_nonzero((before == FIRST) & (after == SECOND))
+    near = np.count_nonzero((before == SECOND) & (after == FIRST))
+    # With all but a few pairs out of range, hardly any row has an option within it.
+    return (
+        bool(far >= 10 * near + (_SATURATED_FROM if tied.mean() < 0.9 else 0))
+        if tied.any()
+        else False
+    )

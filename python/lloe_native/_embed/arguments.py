@@ -10,7 +10,7 @@ from .._util import checks
 from .._util.arrays import dense_matrix
 from .._util.labels import numbers_of
 from .._util.types import NO_CAP, Array
-from ..oracles import Oracle
+from ..oracles import CallbackOracle, Oracle
 from .plan import Request, least_budget
 
 METHODS = ("auto", "lsoe", "lloe")
@@ -42,6 +42,7 @@ def checked_request(
     given: tuple[Array, Array] | None,
     refine_neighbors: bool,
     budget: int | None,
+    journalled: bool,
 ) -> Request:
     n_items, dimension = checks.item_count(oracle.n_items), checks.components(n_components)
     checks.one_of("method", method, METHODS)
@@ -63,6 +64,7 @@ def checked_request(
         given is not None,
         bool(refine_neighbors),
         NO_CAP if cap is None else min(cap, NO_CAP),
+        not journalled and not isinstance(oracle, CallbackOracle),
     )
     if request.cap < least_budget(request):
         raise ValueError(

@@ -42,15 +42,11 @@ def _checksum(rows: Array) -> int:
     return total
 
 
-def _new_items(rows: slice, reference: Reference) -> Array:
-    return np.setdiff1d(items_of(rows), reference.items, assume_unique=True)
-
-
 class _Job:
     """What a worker needs for any chunk: an oracle, or a Placer for rows sent with the task."""
 
-    def __init__(self, oracle: Any, reference: Reference) -> None:
-        self.reference, self.oracle, self.placer = reference, oracle, None
+    def __init__(self, oracle: Any, reference: Reference, known: Array) -> None:
+        self.reference, self.known, self.oracle, self.placer = reference, known, oracle, None
         self.mapped = MappedView.of(getattr(oracle, "data", None))
         if self.mapped is not None and not self.mapped.private:
             self.oracle, self.checksum = copy.copy(oracle), _checksum(self._some_of(oracle.data))
@@ -65,13 +61,16 @@ class _Job:
         """A worker that retires hands its data on."""
         return {name: value for name, value in vars(self).items() if name != "_opened"}
 
+    def new_items(self, chunk: slice) -> Array:
+        return np.setdiff1d(items_of(chunk), self.known, assume_unique=True)
+
     def _some_of(self, data: Array) -> Array:
         return np.asarray(data[self.reference.items[: 2**24 // data.shape[1] + 1]])
 
     def payload(self, oracle: Any, chunk: slice) -> Any:
         """What goes with a task: its rows, or their checksum if the worker maps them."""
         if self.placer is not None:
-            return oracle.data[_new_items(chunk, self.reference)]
+            return oracle.data[self.new_items(chunk)]
         return None if self.mapped is None else _checksum(oracle.data[chunk])
 
     def _require_same_file(self, same: bool) -> None:
@@ -100,21 +99,20 @@ class _Job:
             gateway.allow_controls(
                 NO_CAP if allowance == UNLIMITED else 0, placement.clear_questions
             )
-            points = placement.place_new(
-                gateway.asker, _new_items(chunk, self.reference), allowance
-            )
+            points = placement.place_new(gateway.asker, self.new_items(chunk), allowance)
             gateway.finish(report)
             return points, report.n_comparisons
 
 
 class _Dispatcher:
     def __init__(
-        self, client: Any, gateway: Gateway, oracle: Any, reference: Reference, allowance: int
+        self, client: Any, gateway: Gateway, oracle: Any, placement: Placement, allowance: int
     ) -> None:
+        reference, self._known_points = placement.reference, placement.known_points
         self._distributed = optional("distributed", "dask")
         self._client, self._gateway, self._oracle = client, gateway, oracle
         self._reference, self._allowance = reference, allowance
-        self._job = _Job(oracle, reference)
+        self._job = _Job(oracle, reference, placement.known_items)
         self._jobs: dict[str, Any] = {}  # by worker
         # For each future: its chunk, its worker and the most questions that it may ask.
         self._flying: dict[Any, tuple[slice, str, int]] = {}
@@ -135,7 +133,7 @@ class _Dispatcher:
             _Job.place, self._jobs[worker], chunk, payload, allowance, workers=[worker], pure=False
         )
         each = allowance if allowance < UNLIMITED else self._reference.expected_cost(allowance)
-        most = each * len(_new_items(chunk, self._reference))
+        most = each * len(self._job.new_items(chunk))
         self._flying[future] = self._waiting.popleft(), worker, most
 
     def _fill_queues(self, workers: dict[str, int]) -> None:
@@ -163,7 +161,7 @@ class _Dispatcher:
         self._gateway.asker.charge(most)
         if self._allowance < UNLIMITED:
             free = self._gateway.remaining - sum(most for _, _, most in self._flying.values())
-            items = sum(len(_new_items(rows, self._reference)) for rows in self._waiting)
+            items = sum(len(self._job.new_items(rows)) for rows in self._waiting)
             self._allowance = min(self._allowance, free // max(items, 1))
             if self._allowance < least_questions(self._reference.dimension):
                 raise RuntimeError("a worker was lost, and max_comparisons does not cover a retry")
@@ -180,12 +178,12 @@ class _Dispatcher:
         if result is None:
             self._retry(future)
             return
-        chunk, reference = self._flying.pop(future)[0], self._reference
+        chunk, known = self._flying.pop(future)[0], self._job.known
         self._gateway.asker.charge(result[1])
-        points = np.empty((chunk.stop - chunk.start, reference.dimension))
-        inside = (reference.items >= chunk.start) & (reference.items < chunk.stop)
-        points[reference.items[inside] - chunk.start] = reference.points[inside]
-        points[_new_items(chunk, reference) - chunk.start] = result[0]
+        points = np.empty((chunk.stop - chunk.start, self._reference.dimension))
+        inside = (known >= chunk.start) & (known < chunk.stop)
+        points[known[inside] - chunk.start] = self._known_points[inside]
+        points[self._job.new_items(chunk) - chunk.start] = result[0]
         yield chunk, points
 
     def _ended(self, workers: dict[str, int]) -> list[Any]:
@@ -220,7 +218,7 @@ class _Dispatcher:
 
 
 def place_on_cluster(
-    client: Any, gateway: Gateway, oracle: Oracle, reference: Reference, allowance: int
+    client: Any, gateway: Gateway, oracle: Oracle, placement: Placement, allowance: int
 ) -> Iterator[tuple[slice, Array]]:
     """The points of all the oracle's items, chunk by chunk in any order."""
-    return _Dispatcher(client, gateway, oracle, reference, allowance).placed()
+    return _Dispatcher(client, gateway, oracle, placement, allowance).placed()

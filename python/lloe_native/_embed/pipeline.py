@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 import zlib
 from dataclasses import astuple, replace
 from typing import Any
@@ -11,11 +12,12 @@ import numpy as np
 from .._ask.gateway import Gateway, Resume, through_gateway
 from .._ask.held_out import checked_error, neighbour_error, random_questions, tied_cycles
 from .._ask.probe import probe
+from .._ask.regions import worst_region_error
 from .._io.output import output_points, refuse_overwriting, written
 from .._lsoe.descent import require_landmark_memory
 from .._model.noise import Noise
 from .._model.reference import Reference, least_questions
-from .._place.driver import Placement, fill, items_of, place_locally
+from .._place.driver import fill, items_of, place_locally
 from .._place.from_comparisons import polished
 from .._util.progress import Progress
 from .._util.random import seed_from
@@ -26,22 +28,34 @@ from ..oracles import Oracle, as_oracle
 from ..report import Report
 from . import routes
 from .arguments import checked_reference, checked_request
+from .misfit import Trial, by_stress, if_clearly_unfit, with_best_steps
 from .neighbor_pass import refine_neighbourhoods
+from .patches import mended
 from .plan import (
     Plan,
     Request,
     Stored,
     after_pilot,
     least_budget,
+    misfit_sizes,
     plan_call,
     plan_checks,
     plan_pilot,
     replan,
     sorts,
+    tries_stress_first,
     with_placement,
 )
 from .refinement import Answers
 from .routes import Built
+from .short_range import by_neighbours
+
+# Ties stand for "out of range" only if that leaves less than this share of the error.
+_CLEARLY_BETTER = 0.6
+_LOOSE = (
+    "the items fall into groups that are out of each other's range, so the answers cannot fix the"
+    " overall layout, and the held-out error does not test it"
+)
 
 
 def embed(
@@ -94,9 +108,10 @@ def embed(
         given,
         refine_neighbors,
         max_comparisons,
+        journal is not None,
     )
     require_landmark_memory(
-        request.first_size, request.landmarks_for(Noise()), 0 if given else request.dimension
+        request.first_size, request.landmark_count, 0 if given else request.dimension
     )
     if client is not None and journal is not None:
         raise ValueError("a journal has one writer, so it cannot be used with a client")
@@ -151,7 +166,12 @@ class _Call:
 
     def _free(self) -> int:
         """The questions that neither the checks nor an earlier stage have taken."""
-        later = self._checks.controls + self._checks.neighbours + self._checks.ties
+        later = (
+            self._checks.controls
+            + self._checks.neighbours
+            + self._checks.ties
+            + self._checks.regions
+        )
         return max(0, self._request.cap - self._gateway.spent - later)
 
     def _sample(self, count: int) -> Array:
@@ -170,7 +190,7 @@ class _Call:
             noise = probe(gateway, (request.cap - least_budget(request, stored)) // 4)
         with stage("check"):
             if sorts(request, noise, stored) and not request.given:
-                landmarks = self._sample(request.first_size)[: request.landmarks_for(noise)]
+                landmarks = self._sample(request.first_size)[: request.landmark_count]
             gateway.allow(checks.held_out)
             held_out = random_questions(gateway, checks.held_out, landmarks)
             truth = gateway.asker.ask(held_out)
@@ -179,7 +199,7 @@ class _Call:
             plan, built = self._build(noise, Answers.of(earlier[:, :3], earlier[:, 3]))
             reference = built.reference
         with stage("placement", request.n_items, "items"):
-            unplaced = self._place(reference, plan, points)
+            unplaced = self._place(built, plan, points)
             if len(earlier) and plan.size < request.n_items:
                 others = np.setdiff1d(np.arange(request.n_items), reference.items)
                 points[others] = polished(gateway, reference, others, points[others], held_out)
@@ -189,14 +209,20 @@ class _Call:
                 gateway.allow(plan.neighbour_pass)
                 pinned = reference.items[: None if request.given else 0]
                 answers = built.answers if built.rounds is not None else Answers()
-                refine_neighbourhoods(gateway, points, reference.noise, answers, pinned)
+                refine_neighbourhoods(
+                    gateway, points, reference.noise, answers, pinned, request.free
+                )
                 reference = replace(reference, points=np.array(points[reference.items], float))
 
+        if built.loose:
+            warnings.warn(_LOOSE, stacklevel=5)
         report = _report(request, plan, built, stored)
         with stage("check"):
             report.held_out_error, report.n_held_out = checked_error(truth, points, held_out)
             gateway.allow(checks.neighbours)
             report.neighbor_error = neighbour_error(gateway, points, landmarks)
+            gateway.allow(checks.regions)
+            report.worst_region_error = worst_region_error(gateway, points)
             gateway.allow(checks.ties)
             cycles = tied_cycles(gateway, points)
             report.wrong_answer_rate = reference.noise.wrong_rate(report.held_out_error, *cycles)
@@ -218,19 +244,9 @@ class _Call:
         gateway.allow(plan.reference)
         if self._given:
             built = routes.from_given(gateway, request, plan, noise, *self._given)
+            built = with_best_steps(gateway, built) if built.reference.has_misfit_anchors else built
         elif plan.landmarks:
-            built = routes.by_sorting(gateway, request, plan, noise, self._sample)
-            size, found = len(built.reference.items), (built.fits, built.resolved)
-            plan = replan(request, noise, plan, size, *found, self._free())
-            if not plan.landmarks:
-                gateway.allow(plan.reference)
-                members, first = self._sample(plan.size), built.reference
-                refined = routes.by_rounds(
-                    gateway, request, plan, noise, members, built.answers, first
-                )
-                built = replace(
-                    refined, landmarks=built.landmarks, fits=found[0], resolved=found[1]
-                )
+            plan, built = self._from_rankings(plan, noise)
         else:
             built = routes.by_rounds(
                 gateway, request, plan, noise, self._sample(plan.size), earlier
@@ -238,16 +254,59 @@ class _Call:
         # Items that the reference could not keep are placed with the others.
         return with_placement(request, plan, len(built.reference.items), self._free()), built
 
-    def _place(self, reference: Reference, plan: Plan, points: Array) -> Array:
-        gateway, each = self._gateway, plan.each
+    def _sorted(self, plan: Plan, noise: Noise) -> Built:
+        self._gateway.asker.saturates = noise.saturated
+        route = by_neighbours if noise.range_limited else routes.by_sorting
+        return route(self._gateway, self._request, plan, noise, self._sample)
+
+    def _from_rankings(self, plan: Plan, noise: Noise) -> tuple[Plan, Built]:
+        """The shell route, with whatever its first fit shows that the data needs."""
+        gateway, request = self._gateway, self._request
+        if tries_stress_first(request, noise) and (
+            unfit := if_clearly_unfit(gateway, request, noise, self._sample(plan.size))
+        ):
+            return plan, unfit
+        built = self._sorted(plan, noise)
+        if request.method != "auto":
+            return plan, built
+        if request.free and noise.saturated and (noise.range_limited or not built.fits):
+            # Items at the floor of a similarity may also be equally far, as orthogonal vectors are.
+            level = replace(noise, saturated=False, unknown_rate=0.0)
+            trial, other = Trial(gateway, built.reference), self._sorted(plan, level)
+            own, rival = (trial.error(routes.placement_of(gateway, one)) for one in (built, other))
+            built = built if own < _CLEARLY_BETTER * rival else other
+            noise = built.reference.noise
+            gateway.asker.saturates = noise.saturated
+        if noise.range_limited:
+            return plan, built
+        if request.free and not built.fits:
+            size, *counts = misfit_sizes(request, built.error)
+            start = routes.extended(gateway, built.reference, members := self._sample(size))
+            built = by_stress(gateway, noise, members, start, *counts)
+            built = with_best_steps(gateway, built)
+        size, fits, resolved = len(built.reference.items), built.fits, built.resolved
+        plan = replan(request, noise, plan, size, fits, resolved, self._free())
+        if plan.landmarks and (request.capped or request.size):
+            return plan, built
+        if plan.landmarks:
+            return plan, mended(gateway, request, built, self._sample)
+        gateway.allow(plan.reference)
+        members = self._sample(plan.size)
+        refined = routes.by_rounds(
+            gateway, request, plan, noise, members, built.answers, built.reference
+        )
+        return plan, replace(refined, landmarks=built.landmarks, fits=fits, resolved=resolved)
+
+    def _place(self, built: Built, plan: Plan, points: Array) -> Array:
+        gateway, reference, each = self._gateway, built.reference, plan.each
+        placement = routes.placement_of(gateway, built)
         if self._client is not None and len(reference.items) < len(points):
             # Imported here, with asyncio, so that other calls start sooner.
             from .cluster import place_on_cluster
 
             gateway.allow(self._free() - plan.neighbour_pass)
-            placed = place_on_cluster(self._client, gateway, self._oracle, reference, each)
+            placed = place_on_cluster(self._client, gateway, self._oracle, placement, each)
             return fill(points, placed, gateway.progress)
-        placement = Placement(reference, gateway.oracle)
         return place_locally(
             points,
             lambda rows: placement.place(gateway.asker, items_of(rows), each),
@@ -262,14 +321,14 @@ def _report(request: Request, plan: Plan, built: Built, stored: Stored) -> Repor
     others, dimensions = request.n_items - size, f"{request.dimension} dimensions"
     cyclic = f"{noise.intransitive} of {noise.cycles}"
     how = "shells" if shells else "adaptive questions"
-    plain = built.landmarks and built.fits and built.resolved and built.rounds is None
+    plain = built.landmarks and built.fits and built.rounds is None
     notes = {
         f"Answers contradict each other, in {cyclic} three-way comparisons.": noise.contradictory,
         f"Started from the {stored.answers:,} answers of earlier calls.": stored.answers,
         f"The answers fit {dimensions}.": plain,
         f"The answers do not fit {dimensions} exactly.": not built.fits,
-        "The landmarks are too far away to resolve the clusters.": built.fits
-        and not built.resolved,
+        f"Gave {len(reference.patches)} region(s) a reference of their own.": reference.patches,
+        _LOOSE.capitalize() + ".": built.loose,
         f"Refined {size:,} items jointly, in {built.rounds} rounds of near ties.": built.rounds,
         f"Placed {others:,} further items by {how}.": others,
         "Refined every item jointly, among its near neighbours.": plan.neighbour_pass,

@@ -5,10 +5,12 @@ Everything here is a pure function of the request and of what has been found so 
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 from .._ask.held_out import LEAST_HELD_OUT, MOST_HELD_OUT
 from .._ask.probe import probe_cost
+from .._ask.regions import region_cost
 from .._lsoe.descent import ALL_LANDMARKS, landmark_cost, landmark_count
 from .._model.noise import Noise
 from .._model.reference import (
@@ -24,17 +26,20 @@ from .._util.types import NO_CAP
 
 # The paper's reference size. With a hundred landmarks it leaves an error of about d / 30,000.
 _FIRST_SIZE = 1000
-# For a range-limited oracle; with this many, each item sees several unless it sees under 1% of all.
-_MOST_LANDMARKS = 800
+# A range-limited oracle's reference is large enough that each item sees so many others, up to a
+# size at which its rankings take seconds, or some tens of millions of paid questions.
+_IN_SIGHT, _MOST_FREE, _MOST_PAID = 30, 30_000, 5000
+# The questions that ranking an item takes when most are out of range.
+_RANGE_QUESTIONS = 6
 # The reference doubles while validation shows more error than this, overall or among neighbours.
 GROW_ABOVE = 0.0015
 # Beyond this error on validation answers the points do not fit, even if they keep their rankings.
 UNFIT_ABOVE = 0.02
 # Beyond this error among neighbours, far landmarks have left the clusters unresolved.
 UNRESOLVED_ABOVE = 0.15
-# Of the questions in rounds, those among near neighbours: where clusters are unresolved, where the
-# data does not fit, and where only wrong answers stand in the way.
-_CLUSTER_SHARE, _MISFIT_SHARE, _NOISY_SHARE = 0.6, 0.05, 0.2
+# Of the questions in rounds, those among near neighbours: where the data does not fit, and where
+# only wrong answers stand in the way.
+_MISFIT_SHARE, _NOISY_SHARE = 0.05, 0.2
 # A reference of this size, fitted in rounds, errs far less than the items placed against it.
 _ROUNDS_SIZE = 1500
 # The answers that a joint fit holds in about a gigabyte.
@@ -48,6 +53,13 @@ _SMALL_JOB = 30_000_000
 # From this many items on, a pilot fit of so many takes at most 3% of a budget. It needs so many
 # questions for each item and dimension to show the shape of the data.
 _PILOT_FROM, _PILOT_SIZE, _PILOT_QUESTIONS = 10_000, 300, 8
+# Data that does not fit gets so many anchors for each dimension, times 1 + so many times L-SOE's
+# error, within these bounds. Errors of different anchors then mostly cancel.
+_ANCHORS, _MORE_ANCHORS, _FEWEST_ANCHORS, _MOST_ANCHORS = 6.5, 15, 96, 1024
+# The entries of full rankings that a descent passes over in about 30 ms.
+_STRESS_ENTRIES = 10_000_000
+# Between these numbers of items the stress takes milliseconds.
+_STRESS_FIRST = (30, 300)
 # Control questions that every budget holds back, enough for a few false alarms and a true one.
 _LEAST_CONTROLS = 16
 
@@ -62,12 +74,21 @@ class Request:
     given: bool = False  # whether the user brought the reference
     refine_neighbors: bool = False
     cap: int = NO_CAP
+    built_in: bool = False  # whether the oracle is, with no journal in front of it
+
+    @property
+    def free(self) -> bool:
+        """Whether questions cost nothing but time."""
+        return self.built_in and not self.capped
 
     @property
     def capped(self) -> bool:
         """A cap that no route could reach is only a guard, and changes nothing."""
         rounds = _MOST_ROUNDS * round_questions(self.dimension, Noise(cycles=1, intransitive=1))
-        sorting = self.sorting_cost(self.landmarks or min(self.first_size, _MOST_LANDMARKS))
+        sorting = (
+            self.sorting_cost(self.landmark_count)
+            + _RANGE_QUESTIONS * min(self.first_size, _MOST_PAID) ** 2
+        )
         return self.cap < min(self.n_items * rounds + 4 * sorting, NO_CAP)
 
     @property
@@ -77,14 +98,9 @@ class Request:
         size = max(_FIRST_SIZE, 6 * landmarks)
         return self.size or (self.n_items if self.n_items <= 1.5 * size else size)
 
-    def landmarks_for(self, noise: Noise) -> int:
-        """A range-limited oracle needs enough that each item sees several."""
-        usual = self.landmarks or landmark_count(self.first_size, self.dimension)
-        if self.landmarks or not noise.range_limited:
-            return usual
-        wanted = 8 * (self.dimension + 2) / max(1 - noise.unknown_rate, 1e-3)
-        more = max(usual, int(min(wanted, 0.8 * self.first_size, _MOST_LANDMARKS)))
-        return more if self.sorting_cost(more) <= 0.9 * self.cap else usual
+    @property
+    def landmark_count(self) -> int:
+        return self.landmarks or landmark_count(self.first_size, self.dimension)
 
     def sorting_cost(self, landmarks: int) -> int:
         """What the paper's method asks, with a reference that does not grow."""
@@ -112,6 +128,7 @@ class Checks:
     held_out: int
     neighbours: int
     ties: int
+    regions: int
 
 
 @dataclass(frozen=True)
@@ -124,10 +141,6 @@ class Plan:
     neighbour_pass: int
     local_share: float = 0.0  # of the questions in rounds
 
-    @property
-    def clustered(self) -> bool:
-        return self.local_share >= _CLUSTER_SHARE
-
 
 def least_budget(request: Request, stored: Stored = Stored()) -> int:
     n_items, each = request.n_items, least_questions(request.dimension)
@@ -138,7 +151,7 @@ def least_budget(request: Request, stored: Stored = Stored()) -> int:
     if request.given:
         least = (n_items - request.first_size) * each
     if request.method != "auto":  # a twentieth more, since a sort's cost varies
-        sorting = request.sorting_cost(request.landmarks_for(Noise()))
+        sorting = request.sorting_cost(request.landmark_count)
         least = max(least, sorting * 21 // 20 + probe_cost(n_items))
     return least + _LEAST_CONTROLS
 
@@ -159,7 +172,8 @@ def plan_checks(request: Request, stored: Stored = Stored()) -> Checks:
     ties = min(probe_cost(n_items), held_out, cap // 100)
     ties *= ties >= 3 * LEAST_HELD_OUT
     least = min(_LEAST_CONTROLS, spare // 4) if stored.answers else _LEAST_CONTROLS
-    return Checks(least + min(spare // 500, 1000), probe, held_out, neighbours, ties)
+    regions = min(region_cost(n_items), spare // 200) * (held_out > 0)
+    return Checks(least + min(spare // 500, 1000), probe, held_out, neighbours, ties, regions)
 
 
 def sorts(request: Request, noise: Noise, stored: Stored) -> bool:
@@ -169,7 +183,7 @@ def sorts(request: Request, noise: Noise, stored: Stored) -> bool:
     if request.method != "auto" or not request.capped:
         return True
     # Rounds get more from a budget, unless they would find little to compare, or sorting tells all.
-    cost = request.sorting_cost(request.landmarks_for(noise))
+    cost = request.sorting_cost(request.landmark_count)
     return (noise.range_limited or request.n_items <= ALL_LANDMARKS) and cost <= 0.9 * request.cap
 
 
@@ -199,7 +213,7 @@ def plan_call(request: Request, noise: Noise, stored: Stored, free: int, graph: 
     if not sorts(request, noise, stored):
         local_share = 0.0 if request.capped else _NOISY_SHARE
         return _rounds(request, noise, stored, free, graph, local_share, jointly=True)
-    landmarks = request.landmarks_for(noise)
+    landmarks = request.landmark_count
     cost = request.sorting_cost(landmarks)
     neighbour_pass = _neighbour_pass(request, noise, free, 2 * cost)
     free -= neighbour_pass
@@ -230,8 +244,6 @@ def _rounds(
     )
 
     size = max(_ROUNDS_SIZE, 8 * dimension, request.first_size)
-    if local_share >= _CLUSTER_SHARE:  # each cluster needs its share of the reference
-        size = max(size, min(max(n_items // 16, 2000), 6000))
     size = n_items if n_items <= 2 * size else size
     if jointly and request.method == "auto":
         # A question between free items informs all three, so as many are fitted as memory allows.
@@ -257,7 +269,7 @@ def plan_pilot(request: Request, noise: Noise, stored: Stored, plan: Plan) -> Pl
     """A small joint fit, to see whether a large one is the best use of a budget."""
     each = plan.reference // plan.size
     large = plan.size >= _PILOT_FROM and each >= _PILOT_QUESTIONS * request.dimension
-    sortable = 4 * landmark_cost(request.first_size, request.landmarks_for(noise)) <= request.cap
+    sortable = 4 * landmark_cost(request.first_size, request.landmark_count) <= request.cap
     if (
         not (large and sortable)
         or plan.landmarks
@@ -276,7 +288,7 @@ def after_pilot(request: Request, noise: Noise, plan: Plan, free: int, flat: boo
     if not flat:
         others = (request.n_items - plan.size) * plan.each
         return replace(plan, reference=min(plan.reference, free - others - plan.neighbour_pass))
-    size, landmarks = request.first_size, request.landmarks_for(noise)
+    size, landmarks = request.first_size, request.landmark_count
     sorting = landmark_cost(size, landmarks) * 21 // 20
     each = _each(request, size, free - sorting - plan.neighbour_pass)
     return Plan("shells", size, landmarks, sorting, each, plan.neighbour_pass)
@@ -308,13 +320,49 @@ def replan(
     request: Request, noise: Noise, plan: Plan, size: int, fits: bool, resolved: bool, free: int
 ) -> Plan:
     """After L-SOE on `size` items. Rounds take over if its points do not match the oracle."""
-    # Adaptive questions could not find the neighbourhood of an item that they cannot see.
-    unseen = noise.range_limited and plan.size < request.n_items
     short = free < 2 * request.n_items * least_questions(request.dimension)
-    if (fits and resolved) or request.method != "auto" or size <= plan.landmarks or unseen or short:
+    # Without a budget, patches resolve clusters.
+    enough = fits and (resolved or not request.capped)
+    if enough or request.free or request.method != "auto" or size <= plan.landmarks or short:
         return plan
-    share = _CLUSTER_SHARE if fits else min(max(_MISFIT_SHARE, noise.unknown_rate / 2), 0.5)
-    return _rounds(request, noise, Stored(), free, False, share, jointly=request.capped and not fits)
+    share = min(max(_MISFIT_SHARE, noise.unknown_rate / 2), 0.5)
+    return _rounds(request, noise, Stored(), free, False, share, jointly=request.capped)
+
+
+def tries_stress_first(request: Request, noise: Noise) -> bool:
+    """Not in few dimensions, where it could take a fold for misfit."""
+    small = _STRESS_FIRST[0] < request.n_items <= _STRESS_FIRST[1] and request.dimension > 3
+    plain = request.method == "auto" and not (
+        request.size or request.landmarks or noise.unknown_rate
+    )
+    return request.free and small and plain
+
+
+def misfit_sizes(request: Request, error: float) -> tuple[int, int, int]:
+    """With free questions: the reference's size, its items that rank it, and the anchors."""
+    dimension = request.dimension
+    anchors = int(
+        max(_ANCHORS * (dimension + 1), _FEWEST_ANCHORS) * (1 + _MORE_ANCHORS * min(error, 0.3))
+    )
+    anchors = request.landmarks or min(anchors, max(_MOST_ANCHORS, 2 * shell_count(dimension)))
+    size = max(_FIRST_SIZE, min(7 * anchors, 2000), 3 * anchors)
+    size = request.size or (request.n_items if request.n_items <= 1.25 * size else size)
+    viewpoints = min(size, max(_STRESS_ENTRIES // size, anchors))
+    return size, viewpoints, min(anchors, size * 2 // 3 + 1)
+
+
+def given_anchors(request: Request, error: float) -> int:
+    """For a given reference that does not fit, and may be large."""
+    most = max(2 * _STRESS_ENTRIES // request.first_size, request.landmark_count)
+    return min(misfit_sizes(request, error)[2], most)
+
+
+def short_range_size(request: Request, plan: Plan, visible: float) -> int:
+    """Of the reference, if each item sees that share of the others."""
+    size = min(int(_IN_SIGHT / max(visible, 1e-9)), _MOST_FREE if request.built_in else _MOST_PAID)
+    size = max(size, request.first_size)
+    size = request.n_items if request.n_items <= 1.5 * size else size
+    return min(request.size or size, math.isqrt(plan.reference // _RANGE_QUESTIONS))
 
 
 def with_placement(request: Request, plan: Plan, size: int, free: int) -> Plan:
@@ -325,9 +373,9 @@ def with_placement(request: Request, plan: Plan, size: int, free: int) -> Plan:
 def placement_questions(request: Request, noise: Noise, plan: Plan) -> tuple[float, int]:
     """For a reference from rounds: the local share and the usual number of adaptive questions."""
     usual = int(adaptive_questions(request.dimension) * noise.question_multiplier)
-    # Further questions go mostly to near neighbours: where clusters need it, or the job is small.
+    # A small job can afford further questions, which go mostly to near neighbours.
     extra = min(max(_SMALL_JOB // request.n_items - usual, 0), usual * 3 // 2)
-    extra = usual if plan.clustered else extra * (plan.local_share > 0 and not noise.contradictory)
+    extra *= plan.local_share > 0 and not noise.contradictory
     local = max(plan.local_share, LOCAL_SHARE) * usual + 0.7 * extra
     return local / (usual + extra), usual + extra
 
@@ -349,6 +397,6 @@ def estimate_comparisons(n_items: int, n_components: int) -> int:
     while 2 * size <= _largest_size(request, for_neighbours=True):
         growth += size * request.shell_cost(size)
         size *= 2
-    work = replace(request, size=size).sorting_cost(request.landmarks_for(Noise())) + growth
-    checking = shares.probe + shares.held_out + shares.neighbours + shares.ties
+    work = replace(request, size=size).sorting_cost(request.landmark_count) + growth
+    checking = shares.probe + shares.held_out + shares.neighbours + shares.ties + 2 * shares.regions
     return max(checking + work, least_budget(request))

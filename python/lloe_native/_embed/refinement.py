@@ -90,7 +90,6 @@ class Start:
 
     points: Array
     strengths: Array | None = None  # of a proximal penalty that holds each where it is
-    least_scale: float = 0.0  # far viewpoints are trusted no more than this share of local noise
 
 
 @dataclass(frozen=True)
@@ -228,7 +227,7 @@ class _Rounds:
 
     def _refit(self, evaluations: int) -> None:
         noise, answers, strengths = self.noise, self.answers, self._start.strengths
-        scale = max(noise.scale, noise.near_scale * self._start.least_scale)
+        scale = noise.scale
         # The logistic loss has one scale, and would ignore questions among near neighbours.
         if scale > _NEEDS_PRIOR and strengths is None and self._effort.local_share < _TIGHT_SHARE:
             objective = Objective("logistic", _RIDGE * min(scale, _LARGEST_SCALE) ** 2, noise.lapse)

@@ -12,16 +12,17 @@ from .._ask.gateway import Gateway
 from .._lsoe.descent import LandmarkFit, rank_from
 from .._lsoe.reference import landmark_reference, presented
 from .._model.noise import Noise
-from .._model.reference import Anchors, Reference, adaptive_questions
+from .._model.reference import UNLIMITED, Anchors, Reference, adaptive_questions
 from .._native import core
 from .._place.driver import Placement
-from .._util.geometry import nearest_others, random_margins, unit_scale
+from .._util.geometry import nearest_others, random_margins
 from .._util.types import Array
 from .plan import (
     UNFIT_ABOVE,
     UNRESOLVED_ABOVE,
     Plan,
     Request,
+    given_anchors,
     growth_cost,
     placement_questions,
 )
@@ -38,8 +39,6 @@ _FLAT, _SHAPE_KNOWN = 0.1, 0.04
 _GOOD_ENOUGH, _EXACT = 5e-4, 2e-5
 # Without a budget time counts, and few large rounds are quicker than many small ones.
 _FEW_ROUNDS = 16
-# For unresolved clusters: see `_held_in_place`.
-_PROXIMAL_STRENGTH, _FAR_SOFTNESS = 10, 8
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,19 @@ class Built:
     rounds: int | None = None  # None unless it was refined
     fits: bool = True  # whether the answers fit the dimension
     resolved: bool = True  # whether near neighbours are in order too
+    error: float = math.nan  # of a reference from rankings, on validation answers
+    placement: Placement | None = None  # once one has been set up for the reference
+    loose: bool = False  # whether the answers leave the overall layout open
     answers: Answers = field(default_factory=Answers)  # for a later joint fit, in item numbers
 
 
-def _extended(gateway: Gateway, reference: Reference, members: Array, allowance: int) -> Array:
+def placement_of(gateway: Gateway, built: Built) -> Placement:
+    return built.placement or Placement(built.reference, gateway.oracle)
+
+
+def extended(
+    gateway: Gateway, reference: Reference, members: Array, allowance: int = UNLIMITED
+) -> Array:
     """Starting points for the members: placed, or near the centre if they cannot be."""
     points = Placement(reference, gateway.oracle).place(gateway.asker, members, allowance)
     lost = np.isnan(points[:, 0])
@@ -77,11 +85,11 @@ def by_sorting(
     while fits and (math.isnan(near) or near <= UNRESOLVED_ABOVE):
         size, before = len(fit.members), (descent.error, near)
         cost = growth_cost(request, plan, size, *before)
-        if noise.range_limited or not 0 < 1.02 * cost <= gateway.remaining:
+        if not 0 < 1.02 * cost <= gateway.remaining:
             break
         reference = landmark_reference(gateway, fit, descent, noise)
         members = sample(2 * size)
-        start = _extended(gateway, reference, members, gateway.remaining // size // 4)
+        start = extended(gateway, reference, members, gateway.remaining // size // 4)
         fit.rank(members)
         descent = fit.solve(start, descent.margin)
         near = fit.near_check(descent.points).error(descent.points)
@@ -94,7 +102,8 @@ def by_sorting(
         plan.landmarks,
         fits=fits,
         resolved=math.isnan(near) or near <= UNRESOLVED_ABOVE,
-        answers=_ranking_answers(fit),
+        error=descent.error,
+        answers=Answers() if request.free else _ranking_answers(fit),
     )
 
 
@@ -107,20 +116,6 @@ def _ranking_answers(fit: LandmarkFit) -> Answers:
     rows = np.column_stack([owners, order, owners, order[far]])
     rows = fit.members[rows[(owners == owners[far]) & (blocks != blocks[far])]]
     return Answers(rows, np.ones(len(rows), np.float32), np.zeros(len(rows), bool))
-
-
-def _held_in_place(points: Array) -> Start:
-    """For tight clusters that are right from afar, but wrong inside.
-
-    Near ties say nothing of a cluster's size, which would drift, so each item is tied loosely to
-    where it is. Far viewpoints are trusted less, or what only the near ones see would not move.
-    """
-    points, size = unit_scale(points), len(points)
-    last = nearest_others(points, np.arange(size), min(16, size - 1))[:, -1]
-    reach = np.linalg.norm(points - points[last], axis=1)
-    typical = max(float(np.median(reach)), 1e-4)
-    strengths = _PROXIMAL_STRENGTH / np.maximum(reach, typical / 10) ** 2
-    return Start(points, strengths, min(_FAR_SOFTNESS * typical, 1))
 
 
 def by_rounds(
@@ -137,8 +132,8 @@ def by_rounds(
     gateway.oracle.expect(members)
     if first is not None:
         allowance = min(gateway.remaining // size, adaptive_questions(dimension)) // 2
-        points, noise = _extended(gateway, first, members, allowance), first.noise
-        start = _held_in_place(points) if plan.clustered else Start(points)
+        points, noise = extended(gateway, first, members, allowance), first.noise
+        start = Start(points)
         if not request.capped:
             gateway.allow(plan.reference)
     effort = Effort(
@@ -165,7 +160,7 @@ def by_rounds(
     exact = refined.noise.error(random_margins(reference.points)) <= _GOOD_ENOUGH / 4
     affordable = size < request.n_items and plan.each >= 2 * request.shell_cost(size)
     if request.method == "lloe" or (exact and affordable and not noise.contradictory):
-        reference = _with_fitted_anchors(reference, request.landmarks_for(noise))
+        reference = _with_fitted_anchors(reference, request.landmark_count)
     answers = refined.answers.renumbered(members) if plan.neighbour_pass else Answers()
     return Built(reference, "all rounds done", refined.loss, rounds=refined.rounds, answers=answers)
 
@@ -187,18 +182,23 @@ def from_given(
     sample = gateway.stream("sample").sample(size, 500)
     noise = measured_noise(gateway, items[sample], points[sample], noise)
     gateway.allow(plan.reference - (gateway.spent - spent))
-    reference = Reference(items, points, noise)
-    fits = noise.error(random_margins(points)) <= _SHELLS_UP_TO
+    reference, error = Reference(items, points, noise), noise.error(random_margins(points))
+    fits = error <= _SHELLS_UP_TO
+    many = request.free and request.method == "auto" and not fits
     if not plan.landmarks and request.method == "lloe":
-        reference = _with_fitted_anchors(reference, request.landmarks_for(noise))
-    if not plan.landmarks or (request.method == "auto" and not fits):
+        reference = _with_fitted_anchors(reference, request.landmark_count)
+    if not plan.landmarks or (request.method == "auto" and not fits and not many):
         return Built(reference, "the reference was given", fits=fits)
+    shuffled = gateway.stream("order").sample(size, size)
     landmarks = core.farthest_first(points, plan.landmarks)
+    if many:  # the farthest items would be the ones that fit worst
+        landmarks = shuffled[: given_anchors(request, error)]
+        reference = replace(
+            reference, questions=adaptive_questions(request.dimension), shells=len(landmarks)
+        )
     gateway.oracle.expect(items[landmarks])
-    shuffled = gateway.stream("order").sample(size, size)[None]
-    anchors = Anchors.of(
-        rank_from(gateway, items, landmarks, shuffled, 1), points, np.ones(size, bool)
-    )
+    rankings = rank_from(gateway, items, landmarks, shuffled[None], 1)
+    anchors = Anchors.of(rankings, points, np.ones(size, bool))
     reference = replace(reference, anchors=anchors, noise=replace(noise, lapse=0.0))
     return Built(reference, "the reference was given", landmarks=len(landmarks), fits=fits)
 

@@ -4,21 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._ask.gateway import Gateway
-from .._lsoe.descent import LandmarkFit, landmark_count
-from .._lsoe.reference import landmark_reference
+from .._lsoe.geodesic import geodesic_start
 from .._model.kinds import is_listed
-from .._model.noise import Noise
 from .._model.objective import Objective, Votes
-from .._model.reference import UNLIMITED
 from .._native import core
-from .._place.driver import Placement
-from .._util.arrays import SparseRows
 from .._util.geometry import approximate_neighbours
 from .._util.progress import Progress
 from .._util.random import Stream
 from .._util.types import Array
-from ..oracles import GraphOracle
 
 _ROUNDS, _EVALUATIONS = 4, 40
 # The distance to a typical last neighbour, in the loss's units.
@@ -27,19 +20,9 @@ _REACH = {"soe": 10.0, "logistic": 10.0, "ste": 2.5, "gnmds": 2.5, "tste": 4.0, 
 
 def graph_start(lists: Array, n_items: int, dimension: int, loss: str, stream: Stream) -> Array:
     """The lists say nothing of far items, but paths through them do."""
-    lists = lists[np.argsort(lists[:, 0], kind="stable")]
     listed = lists[:, 1:] >= 0
     owners, others = np.broadcast_to(lists[:, :1], listed.shape)[listed], lists[:, 1:][listed]
-    lengths = np.ones(len(owners))
-    edges = SparseRows(np.searchsorted(owners, np.arange(n_items + 1)), others, lengths, n_items)
-    gateway, size = Gateway(GraphOracle(edges), seed=stream.seed()), max(600, 4 * dimension)
-    fit = LandmarkFit(gateway, dimension, landmark_count(min(size, n_items), dimension))
-    fit.rank(stream.sample(n_items, size))
-    fit.ask_check()
-    placement = Placement(landmark_reference(gateway, fit, fit.solve(), Noise()), gateway.oracle)
-    start = placement.place(gateway.asker, np.arange(n_items, dtype=np.int32), UNLIMITED)
-    # An item that is off the graph starts in the middle.
-    points = np.nan_to_num(start) + 1e-3 * stream.jitter(n_items, dimension)
+    points = geodesic_start(np.c_[owners, others], np.ones(len(owners)), n_items, dimension, stream)
     reach = 1.3 * np.median(np.linalg.norm(points[owners] - points[others], axis=1))
     return np.asarray(points * _REACH[loss] / reach)
 

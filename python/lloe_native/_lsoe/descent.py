@@ -11,11 +11,9 @@ from .._ask.gateway import Gateway
 from .._ask.held_out import NEAR_COUNT
 from .._model.reference import shell_count
 from .._native import core
-from .._util.arrays import SparseRows
 from .._util.geometry import nearest_others
 from .._util.resources import require_memory
 from .._util.types import Array
-from ..oracles import GraphOracle
 
 # The paper's number, unless the dimension needs more anchors.
 _LANDMARKS = 100
@@ -40,8 +38,11 @@ _LEAST_TO_VALIDATE = 64
 _ERROR_GAIN, _LOSS_GAIN, _SLOWING, _OVERFITTING = 0.92, 0.95, 0.75, 1.15
 # The gaps in the rankings leave an error of about this times d / m, however well they are fitted.
 _GAP_ERROR = 0.033
-# Up to this many coordinates a restart takes milliseconds.
-_CHEAP_RESTART = 3000
+# Up to so many coordinates a restart takes milliseconds. Below this error on the fitted rankings a
+# local minimum is the likely cause, and one is worth a tenth of a second.
+_CHEAP_RESTART, _NEARLY_FITS, _RESTART = 3000, 0.012, 25_000
+# Above this error, so many gaps are tried that are wider than so many standard deviations.
+_MIRRORED, _MIRRORS, _GAP = 0.001, 4, 0.15
 
 
 def landmark_count(size: int, dimension: int) -> int:
@@ -115,7 +116,7 @@ class LandmarkFit:
         self.by_landmark, self.by_item = core.Rankings(), core.Rankings()
         self.by_landmark.add_viewpoints(np.arange(landmarks))
         self._check = core.Rankings()
-        self._stream, self._on_paths = gateway.stream("landmark start"), False
+        self._stream = gateway.stream("landmark start")
         self.members = np.empty(0, np.int32)
 
     def rank(self, members: Array) -> None:
@@ -154,26 +155,34 @@ class LandmarkFit:
     def fits(self, points: Array) -> bool:
         return self.by_item.error(points) <= MISFIT
 
-    def solve(self, start: Array | None = None, margin: float = _FIRST_MARGIN) -> Descent:
+    def solve(
+        self, start: Array | None = None, margin: float = _FIRST_MARGIN, restarts: bool = True
+    ) -> Descent:
         size, dimension = len(self.members), min(self._dimension, self.landmarks)
         if math.isnan(self.by_item.error(np.zeros((size, 1)))):
             raise self._gateway.no_order()
         warm = start is not None
         if start is None:
-            start = self._spectral(dimension)
+            start = self.spectral(dimension)
         best = self._descend(start[:, :dimension], margin, first_stage=3 if warm else 0)
         if (
             not warm
-            and not self.fits(best.points)
-            and (start := self._geodesic_start()) is not None
+            and best.error > max(_MIRRORED, 2 * _GAP_ERROR * dimension / size)
+            and size > 60
+            and self.by_item.error(best.points) < 3 * _NEARLY_FITS
         ):
-            best = min(best, self._descend(start, margin / 4), key=lambda descent: descent.error)
-        # Small problems have poor local minima, and are cheap to try again through more dimensions.
+            best = self._unmirrored(best)
+        # A fit can stick with a part folded, which a further dimension lets it undo.
         for extra in (1, 2, 3, 4):
-            exact = best.error == 0 if size == self.landmarks else self.fits(best.points)
-            if warm or exact or size * dimension * extra > _CHEAP_RESTART:
+            error = self.by_item.error(best.points)
+            exact = best.error == 0 if size == self.landmarks else error <= MISFIT
+            likely = error < _NEARLY_FITS or dimension <= 3 or size <= 30
+            limit = _RESTART if error < _NEARLY_FITS else _CHEAP_RESTART
+            if warm or exact or not (restarts and likely) or size * dimension * extra > limit:
                 break
-            wide = self._descend(self._spectral(dimension + extra), margin, stages=3).points
+            wide = self._descend(
+                self.spectral(dimension + extra), margin, stages=3 if size <= 200 else 6
+            ).points
             again = self._descend(core.principal_frame(wide)[:, :dimension], margin / extra**2)
             hopeless = (
                 again.error > 10 * MISFIT and again.error > _ERROR_GAIN * best.error and size > 30
@@ -184,29 +193,36 @@ class LandmarkFit:
         padded = np.pad(best.points, ((0, 0), (0, self._dimension - dimension)))
         return Descent(padded, best.error, best.loss, best.stop, best.margin)
 
-    def _geodesic_start(self) -> Array | None:
-        """A start for an oracle that sees only nearby items, whose short rankings let a fit fold.
+    def _unmirrored(self, best: Descent) -> Descent:
+        """Clusters in a row hardly fix each other's handedness, and one can stick mirrored.
 
-        Paths that hop from one ranking to the next order the far items too.
+        So the row beyond each gap is mirrored in two planes, and each cluster is flattened onto
+        the row, from where it grows back as the others say.
         """
-        viewpoints, offsets, order, tied = self.by_landmark.arrays()
-        size, dimension = len(self.members), min(self._dimension, self.landmarks)
-        if self._on_paths or not 2 * self.landmarks < len(order) < size * self.landmarks / 2:
-            return None
-        starts = np.flatnonzero(tied == 0)
-        block_ends = np.append(starts[1:], len(order))[np.cumsum(tied == 0) - 1]
-        lengths = (block_ends - np.repeat(offsets[:-1], np.diff(offsets))) ** (1 / dimension)
-        # A ranking may end with an item that is out of sight, and so anywhere.
-        lengths[block_ends == np.repeat(offsets[1:], np.diff(offsets))] = np.inf
-        offsets = np.pad(offsets, (0, size - len(viewpoints)), mode="edge")
-        paths = GraphOracle(SparseRows(offsets, order, lengths, size))
-        gateway = Gateway(paths, seed=self._stream.seed(), progress=self._gateway.progress)
-        fit = LandmarkFit(gateway, dimension, self.landmarks)
-        fit._on_paths = True
-        fit.rank(np.arange(size, dtype=np.int32))
-        return fit.solve().points
+        first = core.principal_frame(best.points)[:, 0]
+        if 2 * first.var() < best.points.var(axis=0).sum():
+            return best
+        along = np.sort(first)[len(first) // 50 : -len(first) // 50]
+        gaps = np.diff(along)
+        widest = np.argsort(-gaps, kind="stable")[
+            : min(_MIRRORS, (gaps > _GAP * along.std()).sum())
+        ]
+        pieces = np.searchsorted(np.sort(along[widest]), first)
+        across = np.arange(best.points.shape[1])[1:]
+        moves = [(pieces > gap, [axis], -1.0) for gap in range(len(widest)) for axis in across[-2:]]
+        moves += [(pieces == k, across.tolist(), 0.01) for k in range(len(widest) + 1) if moves]
+        stuck = best.error
+        for turn, (rows, axes, factor) in enumerate(moves * 2):
+            if turn == len(moves) and best.error > _SLOWING * stuck:
+                break
+            points, part = core.principal_frame(best.points), np.ix_(rows, axes)
+            points[part] += (factor - 1) * (points[part] - points[part].mean(axis=0))
+            best = min(best, self._descend(points, _FIRST_MARGIN), key=lambda one: one.error)
+            if best.error <= _MIRRORED:
+                break
+        return best
 
-    def _spectral(self, dimension: int) -> Array:
+    def spectral(self, dimension: int) -> Array:
         points = core.spectral_start(self.by_landmark, self.by_item, min(dimension, self.landmarks))
         # Points that coincide have no direction in which to part.
         size = np.sqrt(np.mean(points**2)) or 1.0

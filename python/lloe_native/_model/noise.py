@@ -49,6 +49,7 @@ class Noise:
     cycles: int = 0
     intransitive: int = 0
     unknown_rate: float = 0.0
+    saturated: bool = False  # whether a tie means that both options are out of range
 
     @property
     def near_scale(self) -> float:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -48,23 +50,46 @@ class Anchors:
         return cls(*core.Rankings().arrays())
 
     @classmethod
-    def of(cls, rankings: core.Rankings, points: Array, kept: Array) -> Anchors:
-        """Leaves out the items that are not `kept`, and renumbers the others."""
-        viewpoints, offsets, order, tied = rankings.arrays()
+    def of(
+        cls, rankings: core.Rankings, points: Array, kept: Array, among: int | None = None
+    ) -> Anchors:
+        """From the first `among` rankings. Leaves out the items that are not `kept`."""
+        viewpoints, offsets, order, tied = rankings.arrays(among or len(rankings))
         usable = np.flatnonzero(kept[viewpoints] & (np.diff(offsets) > 0))
         if not len(usable):
             return cls.none()
         chosen = usable[core.farthest_first(points[viewpoints[usable]], len(usable))]
-        blocks = np.cumsum(tied == 0)
-        parts = [np.arange(offsets[k], offsets[k + 1]) for k in chosen]
-        parts = [part[kept[order[part]]] for part in parts]
-        entries = np.concatenate(parts)
-        numbers = (np.cumsum(kept) - 1).astype(np.int32)
-        return cls(
-            numbers[viewpoints[chosen]],
-            np.cumsum([0, *map(len, parts)]),
-            numbers[order[entries]],
-            (np.diff(blocks[entries], prepend=-1) == 0).astype(np.uint8),
+        anchors = cls(viewpoints, offsets, order, tied).chosen(chosen)
+        return (
+            anchors if kept.all() else anchors.renumbered(np.where(kept, np.cumsum(kept) - 1, -1))
+        )
+
+    @classmethod
+    def joined(cls, parts: Iterable[Anchors]) -> Anchors:
+        viewpoints, offsets, order, tied = zip(
+            *(vars(part).values() for part in parts), strict=True
+        )
+        cuts = np.cumsum(np.concatenate([[0], *map(np.diff, offsets)]))
+        return cls(np.concatenate(viewpoints), cuts, np.concatenate(order), np.concatenate(tied))
+
+    def chosen(self, anchors: Array) -> Anchors:
+        parts = [slice(self.offsets[k], self.offsets[k + 1]) for k in anchors]
+        order, tied = (
+            np.concatenate([one[part] for part in parts]) for one in (self.order, self.tied)
+        )
+        return Anchors(
+            self.viewpoints[anchors], np.cumsum([0, *np.diff(self.offsets)[anchors]]), order, tied
+        )
+
+    def renumbered(self, numbers: Array) -> Anchors:
+        """Without the entries whose new number is negative."""
+        order = numbers.astype(np.int32)[self.order]
+        blocks = np.cumsum(self.tied == 0)[stays := order >= 0]
+        return Anchors(
+            numbers[self.viewpoints].astype(np.int32),
+            np.append(0, np.cumsum(stays))[self.offsets],
+            order[stays],
+            (np.diff(blocks, prepend=-1) == 0).astype(np.uint8),
         )
 
     def native(self) -> core.Rankings:
@@ -79,10 +104,41 @@ class Reference:
     anchors: Anchors = field(default_factory=Anchors.none)  # with none, placement is adaptive
     local_share: float = LOCAL_SHARE
     questions: int = 0  # adaptive questions for each item; 0 for the usual number
+    shells: int = 0  # for each item; 0 for the usual number
+    steps: int = 0  # of the descent on them; 0 to converge
+    # Where the anchors of each patch begin. A patch is a reference of its own for one region.
+    patches: tuple[int, ...] = ()
 
     @property
     def dimension(self) -> int:
         return int(self.points.shape[1])
+
+    @property
+    def shells_each(self) -> int:
+        return min(
+            self.shells or shell_count(self.dimension), len(self.anchors.viewpoints), *self.patches
+        )
+
+    def parts(self) -> list[tuple[Array, Reference]]:
+        """The whole map's reference and then each patch's, with their rows in this one."""
+        found = []
+        for first, last in pairwise((0, *self.patches, len(self.anchors.viewpoints))):
+            anchors, named = (
+                self.anchors.chosen(np.arange(first, last)),
+                np.zeros(len(self.items), bool),
+            )
+            named[anchors.order] = named[anchors.viewpoints] = True
+            rows, anchors = np.flatnonzero(named), anchors.renumbered(np.cumsum(named) - 1)
+            part = replace(
+                self, items=self.items[rows], points=self.points[rows], anchors=anchors, patches=()
+            )
+            found.append((rows, replace(part, shells=last - first, steps=0) if first else part))
+        return found
+
+    @property
+    def has_misfit_anchors(self) -> bool:
+        """Whether they are the many that free questions allow. Paid ones are then adaptive."""
+        return bool(self.shells and self.questions)
 
     def store(self, stored: Stored) -> None:
         stored.header["judge"] = {
@@ -92,7 +148,11 @@ class Reference:
             "lapse": self.noise.lapse,
             "local_share": self.local_share,
             "questions": self.questions,
+            "shells": self.shells,
+            "steps": self.steps,
+            "saturated": self.noise.saturated,
         }
+        stored.header["patches"] = self.patches
         stored.arrays.update(reference_items=self.items, reference_points=self.points)
         stored.arrays.update({f"anchor_{name}": part for name, part in vars(self.anchors).items()})
 
@@ -108,16 +168,31 @@ class Reference:
         offsets = stored.offsets("anchor_offsets", len(viewpoints), len(order))
         anchors = Anchors(viewpoints, offsets, order, stored.array("anchor_tied", "u", len(order)))
         require(all(0 <= value < 1e6 for value in judge.values()), "the noise is out of range")
-        noise = Noise(judge["noise"], judge["local_noise"], judge["lapse"])
+        noise = Noise(
+            judge["noise"],
+            judge["local_noise"],
+            judge["lapse"],
+            saturated=bool(judge.get("saturated")),
+        )
         anchors = Anchors.none() if judge["adaptive"] else anchors
-        return cls(items, points, noise, anchors, judge["local_share"], int(judge["questions"]))
+        questions, shells, steps = (
+            int(judge.get(name, 0)) for name in ("questions", "shells", "steps")
+        )
+        patches = tuple(map(int, stored.header.get("patches", ())))
+        ends = [0, *patches, len(anchors.viewpoints)]
+        require(not patches or (np.diff(ends) > 0).all(), "the patches are out of order")
+        return cls(
+            items, points, noise, anchors, judge["local_share"], questions, shells, steps, patches
+        )
 
     def shell_cost(self) -> int:
         """Questions for each item, if every one is answered."""
         votes = self.noise.votes
         steps = max(len(self.items) - 1, 1).bit_length()
-        shells = min(shell_count(self.dimension), len(self.anchors.viewpoints))
-        return shells * steps * (1 if votes == 1 else 2 * votes)
+        patch = max(np.diff([*self.patches, len(self.anchors.viewpoints)]).tolist(), default=0)
+        return int(self.shells_each + patch) * steps * (1 if votes == 1 else 2 * votes) + 2 * len(
+            self.patches
+        )
 
     def uses_shells(self, allowance: int) -> bool:
         enough = len(self.anchors.viewpoints) > min(self.dimension, len(self.items) // 2)

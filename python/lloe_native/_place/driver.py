@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from .._model.reference import Reference, adaptive_questions, shell_count
+from .._model.reference import Reference, adaptive_questions
 from .._native import core
 from .._util.geometry import nearest_others
 from .._util.progress import Progress
 from .._util.random import scrambled
-from .._util.types import Array
+from .._util.types import FIRST, Array
 
 # The adaptive placer's tables take time that grows as the square of this.
 _MOST_GUIDES = 8192
@@ -20,6 +22,18 @@ _MOST_GUIDES = 8192
 _FAR_OUT = 10
 # Even a sound judge gets a little lapse, so that a posterior that has gone astray can widen.
 _LEAST_LAPSE = 0.004
+# A patch takes the items within this many times the distance of its farthest from its centre.
+PATCH_REACH = 1.15
+
+
+@dataclass(frozen=True)
+class _Border:
+    """An item is in the patch if it is nearer to the patch's middle than the edge is."""
+
+    patch: Placement
+    middle: int  # a row of the patch
+    edge: int  # an item
+    reach: float
 
 
 class Placement:
@@ -30,8 +44,7 @@ class Placement:
     ) -> None:
         self.reference, self._oracle = reference, oracle
         self.members = reference.items if members is None else members
-        self._by_number = np.argsort(self.members)
-        self._sorted = self.members[self._by_number]
+        self.remember(self.members[:0], reference.points[:0])
         # The core works in float, which a reference from elsewhere may not suit.
         self._points = reference.points
         self._scale: float | None = None
@@ -39,6 +52,60 @@ class Placement:
         scale = float(np.sqrt(reference.points.var(axis=0).sum()))
         if not 0.5 < scale < 2 or np.abs(self._centre).max() > 1:
             self._points, self._scale = (reference.points - self._centre) / scale, scale
+
+    def remember(self, items: Array, points: Array) -> None:
+        """These are placed already, as the members are, and need no questions."""
+        items = np.append(self.members, items)
+        order = np.argsort(items)
+        self.known_items, self.known_points = (
+            items[order],
+            np.r_[self.reference.points, points][order],
+        )
+
+    @cached_property
+    def _parts(self) -> list[Placement]:
+        return [
+            Placement(part, self._oracle, self.members[rows])
+            for rows, part in self.reference.parts()
+        ]
+
+    @cached_property
+    def _borders(self) -> list[_Border]:
+        """Each patch's own edge, and then the nearest member beyond each, for the items between."""
+        inner, outer = [], []
+        for patch in self._parts[1:]:
+            points = patch.reference.points
+            middle = int(np.linalg.norm(points - points.mean(axis=0), axis=1).argmin())
+            within = np.linalg.norm(points - points[middle], axis=1)
+            apart = np.linalg.norm(self.reference.points - points[middle], axis=1)
+            beyond = np.where(apart > PATCH_REACH * within.max(), apart, np.inf).argmin()
+            inner.append(_Border(patch, middle, patch.members[within.argmax()], within.max()))
+            outer.append(replace(inner[-1], edge=self.members[beyond]))
+        self._oracle.expect(np.array([one.patch.members[one.middle] for one in inner]))
+        return inner + outer
+
+    def _place_in_parts(self, asker: core.Asker, items: Array, allowance: int) -> Array:
+        """The oracle says which patch an item is in, as the whole reference may put it far off."""
+        whole, points = self._parts[0], np.full((len(items), self.reference.dimension), np.nan)
+        share = whole.reference.shell_cost() + (allowance - self.reference.shell_cost()) // 2
+        waiting = np.arange(len(items))
+        for border in self._borders:
+            patch, questions = border.patch, np.empty((len(waiting), 3), np.int32)
+            questions[:], questions[:, 1] = (
+                (patch.members[border.middle], 0, border.edge),
+                items[waiting],
+            )
+            inside = asker.ask(questions) == FIRST
+            rows, waiting = waiting[inside], waiting[~inside]
+            if len(rows):
+                placed = patch.place_new(asker, items[rows], allowance - share - len(self._borders))
+                apart = np.square(placed - patch.reference.points[border.middle]).sum(axis=1)
+                # An item well outside the patch is better placed by the whole reference.
+                placed[apart > (2 * border.reach) ** 2] = np.nan
+                points[rows] = placed
+        if len(rows := np.flatnonzero(np.isnan(points[:, 0]))):
+            points[rows] = whole.place_new(asker, items[rows], share)
+        return points
 
     @cached_property
     def shells(self) -> core.ShellPlacer:
@@ -48,7 +115,7 @@ class Placement:
             self.members,
             self._points,
             reference.anchors.native(),
-            shell_count(reference.dimension),
+            reference.shells_each,
         )
 
     @cached_property
@@ -56,6 +123,12 @@ class Placement:
         # A random sample in a random order, since the reference's own may be sorted.
         guides = np.argsort(scrambled(self.reference.items))[:_MOST_GUIDES]
         return core.AdaptivePlacer(self.members[guides], self._points[guides])
+
+    def with_steps(self, steps: int) -> Placement:
+        """A copy that shares the tables of the shells."""
+        other = copy.copy(self)
+        other.reference, other.shells = replace(self.reference, steps=steps), self.shells
+        return other
 
     def clear_questions(self) -> Array:
         """Some members, each with its nearest and a far one: any judge should order those."""
@@ -65,27 +138,32 @@ class Placement:
 
     def place(self, asker: core.Asker, items: Array, allowance: int) -> Array:
         """Points for the items, with at most `allowance` questions about each."""
-        found = np.searchsorted(self._sorted, items).clip(max=len(self._sorted) - 1)
-        known = self._sorted[found] == items
+        found = np.searchsorted(self.known_items, items).clip(max=len(self.known_items) - 1)
+        known = self.known_items[found] == items
         if not known.any():
             return self.place_new(asker, items, allowance)
         points = np.empty((len(items), self.reference.dimension))
-        points[known] = self.reference.points[self._by_number[found[known]]]
+        points[known] = self.known_points[found[known]]
         if not known.all():
             points[~known] = self.place_new(asker, items[~known], allowance)
         return points
 
     def place_new(self, asker: core.Asker, items: Array, allowance: int) -> Array:
         reference = self.reference
+        asker.saturates = reference.noise.saturated
         if not reference.uses_shells(allowance):
             questions = reference.expected_cost(allowance)
             return self._restored(self._place_adaptively(asker, items, questions, 1))
+        if reference.patches:
+            return self._place_in_parts(asker, items, allowance)
         usual = adaptive_questions(reference.dimension)
         # Half of what the shells are not expected to need is kept for the items that they fail.
         spare = (allowance - reference.shell_cost()) // 2
         points, uncertain = self.shells.place(
-            asker, items, reference.noise.votes, allowance - spare
+            asker, items, reference.noise.votes, allowance - spare, reference.steps
         )
+        if reference.has_misfit_anchors:  # so many say where even a far item lies
+            uncertain = np.isnan(points[:, 0])
         if spare >= usual // 2 and uncertain.any():
             rows, questions = np.flatnonzero(uncertain), min(spare, 2 * usual)
             points[rows] = self._place_adaptively(asker, items[rows], questions, _FAR_OUT)

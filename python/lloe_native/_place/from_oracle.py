@@ -9,7 +9,7 @@ import numpy as np
 
 from .._ask.gateway import Gateway, Resume, through_gateway
 from .._ask.held_out import LEAST_HELD_OUT, checked_error, grouped
-from .._model.reference import UNLIMITED, Reference, least_questions
+from .._model.reference import UNLIMITED, Anchors, Reference, least_questions
 from .._util import checks
 from .._util.progress import Progress
 from .._util.resources import require_memory
@@ -44,6 +44,8 @@ def from_oracle(
             f" {len(new) * least}"
         )
     require_memory(16 * len(items) * reference.dimension, "the result")
+    if reference.has_misfit_anchors and (journal is not None or not oracle._native.built_in):
+        reference = replace(reference, anchors=Anchors.none())
     resume = None
     if journal is not None:
         marks = [zlib.crc32(part.tobytes()) for part in (items, reference.points)]

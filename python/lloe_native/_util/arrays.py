@@ -149,7 +149,9 @@ def vectors(name: str, matrix: Any, metric: str) -> Array | SparseRows:
                 _refuse_row(name, int(filled.argmin()), zero=True)
         return rows
     for first, block in row_blocks(rows):
-        if not (float(block.min()) >= -_LARGEST and float(block.max()) <= _LARGEST):
+        if rows.dtype.kind == "f" and not (
+            float(block.min()) >= -_LARGEST and float(block.max()) <= _LARGEST
+        ):
             _refuse_row(name, first + int(_in_range(block).all(axis=1).argmin()))
         if metric == "cosine" and not np.all(nonzero := block.any(axis=1)):
             _refuse_row(name, first + int(np.argmin(nonzero)), zero=True)

@@ -10,6 +10,8 @@ from .types import Array
 
 # Up to this many items, neighbours come from an exhaustive search.
 _EXHAUSTIVE = 8000
+# Beyond that, an item is a candidate in its nearest so many cells.
+_CELLS = 12
 
 
 def unit_scale(points: Array) -> Array:
@@ -32,15 +34,20 @@ def nearest_others(points: Array, rows: Array, count: int) -> Array:
     return np.take_along_axis(found, others_first[:, :count], axis=1)
 
 
+def cells_of(points: Array, count: int) -> Array:
+    """For each point, its nearest among √n random ones."""
+    centres = points[Stream(0, "cells").sample(len(points), int(np.sqrt(len(points))))]
+    return core.nearest_points(points, centres, count)
+
+
 def approximate_neighbours(points: Array, count: int) -> Array:
     """Each cell's items search only the items for which that cell is among the nearest."""
     size = len(points)
     if size <= _EXHAUSTIVE:
         return nearest_others(points, np.arange(size), count)
-    centres = points[Stream(0, "cells").sample(size, int(np.sqrt(size)))]
-    cells = core.nearest_points(points, centres, 12)
+    cells = cells_of(points, _CELLS)
     order = np.argsort(cells.ravel(), kind="stable")
-    cuts = np.searchsorted(cells.ravel()[order], np.arange(1, len(centres)))
+    cuts = np.searchsorted(cells.ravel()[order], np.arange(1, cells.max() + 1))
     found = np.empty((size, count), np.int32)
     for entries in np.split(order, cuts):
         nearby, rank = np.divmod(entries, cells.shape[1])

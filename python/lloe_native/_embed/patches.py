@@ -1,0 +1,191 @@
+"""Mends the regions where a map is wrong, such as a small cluster, with references of their own.
+
+From afar the inside of a cluster shows in a few directions only, and a joint fit is slow to find
+the others. By itself it is an ordinary data set. So it is fitted so, and then set into the map.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from .._ask.gateway import Gateway
+from .._ask.held_out import error_rate, predict
+from .._ask.regions import REGION_SAMPLE, Regions, check_regions
+from .._lsoe.descent import LandmarkFit, landmark_count, rank_from
+from .._lsoe.reference import landmark_reference
+from .._model.reference import UNLIMITED, Anchors, Reference, shell_count
+from .._native import core
+from .._place.driver import PATCH_REACH, Placement
+from .._util.types import Array
+from .misfit import by_stress
+from .plan import Request, misfit_sizes
+from .routes import Built, placement_of
+
+# A region is wrong above this error. Where the data does not fit all are, so it must also have so
+# many times the median error, or lie apart: the distances from it then jump by such a factor, as
+# measured on so many items and principal axes.
+_WRONG, _UNUSUAL, _GAP, _GAP_SAMPLE, _GAP_AXES = 0.018, 2.5, 1.5, 2000, 8
+# A patch has at most so many items in its reference, and at most this share of all the items.
+_PATCH_SIZE, _LARGEST_SHARE = 360, 0.7
+# So many of a centre's neighbours must agree on its cluster.
+_WITNESSES = 3
+# After so many wrong regions in no cluster, the others are taken to be in none either.
+_MISSES = 6
+# Fewer items than this have too few questions to tell a gain from luck.
+_SMALLEST = 10
+# It stays if it leaves at most this share of the error, on so many questions.
+_GAIN, _QUESTIONS = 0.6, 2000
+
+
+def _cluster_about(
+    gateway: Gateway, items: Array, centre: int, least: int, most: int
+) -> Array | None:
+    """The fewest rows that are the nearest of several among them, if they are not too many.
+
+    The oracle says which, since a map that is wrong there may have scattered them.
+    """
+    everyone = np.arange(len(items))[None]
+    first = rank_from(gateway, items, np.array([centre]), everyone, 1).arrays()[2]
+    if len(first) < len(items) - 1:
+        return None
+    viewpoints = first[np.linspace(0, least - 2, _WITNESSES).astype(int)]
+    _, offsets, order, _ = rank_from(gateway, items, viewpoints, everyone, 1).arrays()
+    places, union = np.argsort(np.append(centre, first)), np.zeros(len(items), int)
+    for viewpoint, own in zip(viewpoints, np.split(order, offsets[1:-1]), strict=True):
+        union[: len(own) + 1] = np.maximum(
+            union[: len(own) + 1], np.maximum.accumulate(places[np.append(viewpoint, own)])
+        )
+    sizes = 1 + np.flatnonzero(union == everyone[0])
+    sizes = sizes[(sizes >= least) & (sizes <= most)]
+    return np.flatnonzero(places < sizes[0]) if len(sizes) else None
+
+
+def _wrong(regions: Regions, points: Array, fits: bool) -> Array:
+    """The regions that a patch may mend, the worst first."""
+    wrong = regions.errors > _WRONG
+    if not fits:
+        some, centres = points[:_GAP_SAMPLE], points[regions.rows[:, 0]]
+        squares = sum(
+            np.square(some[:, k] - centres[:, k, None])
+            for k in range(min(points.shape[1], _GAP_AXES))
+        )
+        reach = np.sort(squares)[:, len(some) // 200 + 3 : int(_LARGEST_SHARE * len(some))] + 1e-30
+        apart = (reach[:, 1:] > _GAP**2 * reach[:, :-1]).any(axis=1)
+        wrong &= apart | (regions.errors > _UNUSUAL * np.median(regions.errors))
+    return np.asarray(regions.rows[wrong][np.argsort(-regions.errors[wrong], kind="stable")])
+
+
+def _areas(gateway: Gateway, wrong: Array, items: Array, points: Array) -> Iterator[Array]:
+    """Disjoint sets of rows: the wrong regions' clusters, then balls about the other regions."""
+    most = int(_LARGEST_SHARE * len(points))
+    taken, tried = np.zeros((2, len(points)), bool)
+    misses = 0
+    for region in wrong:
+        if not tried[region[0]] and misses < _MISSES:
+            rows = _cluster_about(gateway, items, region[0], max(len(region) // 2, _SMALLEST), most)
+            tried[region], misses = True, misses + (rows is None)
+            if rows is not None and not taken[rows].any():
+                taken[rows] = tried[rows] = True
+                yield rows
+    wrong = wrong[~taken[wrong].any(axis=1)]
+    groups = core.connected_groups(wrong, len(points))
+    for root in dict.fromkeys(groups[wrong[:, 0]].tolist()):
+        apart = np.linalg.norm(points - points[groups == root].mean(axis=0), axis=1)
+        rows = np.flatnonzero(apart <= PATCH_REACH * apart[groups == root].max())
+        if len(rows) <= most and not taken[rows].any():
+            taken[rows] = True
+            yield rows
+
+
+def _local_reference(
+    gateway: Gateway, request: Request, whole: Reference, members: Array
+) -> Reference:
+    dimension, size = request.dimension, len(members)
+    fit = LandmarkFit(
+        gateway, dimension, min(landmark_count(size, dimension), shell_count(dimension) + 32)
+    )
+    fit.rank(members)
+    fit.ask_check()
+    descent = fit.solve(restarts=False)
+    if request.free and not fit.fits(descent.points):
+        anchors = min(misfit_sizes(request, descent.error)[2], size * 2 // 3)
+        return by_stress(gateway, whole.noise, members, descent.points, size, anchors).reference
+    local = landmark_reference(gateway, fit, descent, whole.noise)
+    count = min(len(local.anchors.viewpoints), shell_count(dimension))
+    return replace(local, anchors=local.anchors.chosen(np.arange(count)))
+
+
+def _patch(
+    gateway: Gateway, request: Request, whole: Reference, items: Array, points: Array
+) -> tuple[Reference, Array] | None:
+    """A reference for the items, and their new points; None if those are not clearly better."""
+    stream, size = gateway.stream("patch"), len(items)
+    questions = stream.triplets(size, np.sort(stream.integers(size, min(_QUESTIONS, 20 * size))))
+    truth = gateway.asker.ask(items[questions])
+    before, count = error_rate(truth, predict(points, questions))
+    if not before > _WRONG or count < len(questions) // 4:
+        return None
+    local = _local_reference(
+        gateway, request, whole, items[: max(_PATCH_SIZE, 8 * request.dimension)]
+    )
+    placed = Placement(local, gateway.oracle).place(gateway.asker, items, UNLIMITED)
+    if not (
+        np.isfinite(placed).all()
+        and error_rate(truth, predict(placed, questions))[0] < _GAIN * before
+    ):
+        return None
+    # The map may have thrown some of them far away.
+    offsets = points - (centre := np.median(points, axis=0))
+    apart = np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-300
+    placed = core.aligned_to(placed, centre + offsets * np.minimum(1, 2 * np.median(apart) / apart))
+    return (local, placed) if np.isfinite(placed).all() and np.ptp(placed, axis=0).any() else None
+
+
+def _sample_size(request: Request, built: Built) -> int:
+    """Enough that a hundredth of the items holds seven of the sample for each dimension."""
+    return max(REGION_SAMPLE, min(700 * request.dimension, 40_000), len(built.reference.items))
+
+
+def mended(gateway: Gateway, request: Request, built: Built, draw: Callable[[int], Array]) -> Built:
+    """`draw` gives items in random order, the reference's first."""
+    if gateway.oracle.costly_viewpoints and not built.fits:  # a graph's twigs never fit
+        return built
+    whole, placement = built.reference, placement_of(gateway, built)
+    sample = draw(_sample_size(request, built))
+    points = placement.place(gateway.asker, sample, UNLIMITED)
+    outside = ~np.isin(sample, whole.items)
+    placement.remember(sample[outside], points[outside])
+    items, points = sample[np.isfinite(points[:, 0])], points[np.isfinite(points[:, 0])]
+    regions, patches = check_regions(gateway, items, points), []
+    if regions.worst > _WRONG:
+        for rows in _areas(gateway, _wrong(regions, points, built.fits), items, points):
+            if found := _patch(gateway, request, whole, items[rows], points[rows]):
+                patches.append(found[0])
+                points[rows] = found[1]
+    if not patches:
+        return replace(built, placement=placement)
+
+    parts = [whole, *patches]
+    members = np.concatenate([part.items for part in parts])
+    members = members[np.sort(np.unique(members, return_index=True)[1])]
+
+    def rows_in(among: Array, wanted: Array) -> Array:
+        return np.asarray(
+            (order := np.argsort(among))[np.searchsorted(among, wanted, sorter=order)]
+        )
+
+    anchors = Anchors.joined(
+        part.anchors.renumbered(rows_in(members, part.items)) for part in parts
+    )
+    starts = np.cumsum([len(part.anchors.viewpoints) for part in parts[:-1]])
+    reference = replace(
+        whole,
+        items=members,
+        points=points[rows_in(items, members)],
+        anchors=anchors,
+        patches=tuple(starts.tolist()),
+    )
+    return replace(built, reference=reference, placement=None)
