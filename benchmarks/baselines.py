@@ -45,14 +45,16 @@ def paper_placement(oracle: Any, reference: Array, items: Any) -> tuple[Array, i
     return stages.solve_shells(shells, n_jobs=1), shells.n_comparisons
 
 
-def principal_components(rows: Any, dimension: int) -> Array:
-    """PCA of dense rows; LSA of sparse ones, normalised so that distance follows cosine."""
+def principal_components(rows: Any, dimension: int, unit: bool = False) -> Array:
+    """PCA of dense rows or LSA of sparse ones. With `unit`, distance follows cosine."""
     from sklearn.decomposition import PCA, TruncatedSVD
     from sklearn.preprocessing import normalize
 
     if isinstance(rows, np.ndarray):
-        return PCA(dimension, svd_solver="covariance_eigh").fit_transform(rows.astype(float))
-    return normalize(TruncatedSVD(dimension, random_state=0).fit_transform(rows))
+        points = PCA(dimension, svd_solver="covariance_eigh").fit_transform(np.float32(rows))
+    else:
+        points = TruncatedSVD(dimension, random_state=0).fit_transform(rows)
+    return normalize(points) if unit else points
 
 
 def landmark_mds(graph: Any, dimension: int, landmarks: int, seed: int) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import os
 import re
 from functools import cache
 from pathlib import Path
@@ -36,6 +37,35 @@ def fashion() -> Array:
     return np.concatenate(
         [np.frombuffer(part, np.uint8, offset=16).reshape(-1, 784) for part in parts]
     )
+
+
+def shifted_fashion(path: Path, count: int = 15) -> Array:
+    """Every image under so many shifts of up to two pixels, in a file."""
+    images = fashion().reshape(-1, 28, 28)
+    rows = np.lib.format.open_memmap(path, "w+", np.uint8, (count, *fashion().shape))
+    shifts = [(down, across) for down in (0, -1, 1) for across in (0, -1, 1, -2, 2)]
+    for part, shift in zip(rows, shifts, strict=False):
+        part[:] = np.roll(images, shift, (1, 2)).reshape(-1, 784)
+    rows.flush()
+    return np.load(path, mmap_mode="r").reshape(-1, 784)
+
+
+def sentence_embeddings(model: str = "all-MiniLM-L6-v2") -> Array:
+    """Of WordNet's nouns, each written "lemma: definition". They are kept in the user's cache."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lloe-benchmarks")
+    if not (path := folder / f"{model}.npy").exists():
+        try:
+            from sentence_transformers import SentenceTransformer
+        except ImportError:
+            raise MissingDataError("needs sentence-transformers") from None
+        texts = [
+            f"{line.split()[4].replace('_', ' ')}: {line.partition('|')[2].split(';')[0].strip()}"
+            for line in _synsets()
+        ]
+        encoder = SentenceTransformer(f"sentence-transformers/{model}")
+        folder.mkdir(parents=True, exist_ok=True)
+        np.save(path, encoder.encode(texts, batch_size=256, normalize_embeddings=True))
+    return np.load(path)
 
 
 def _synsets() -> list[str]:

@@ -29,6 +29,7 @@ class Bench:
     studies: Path | None
     cblearn_python: str
     download: bool
+    earlier: Path | None
     rows: list[dict[str, Any]] = field(default_factory=list)
     case: str = ""
 

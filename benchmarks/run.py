@@ -15,7 +15,7 @@ import numpy as np
 from data import MissingDataError
 from harness import HERE, Bench
 
-SUITES = ("embed", "fit", "oracles", "budgets", "servers", "papers", "sweep")
+SUITES = ("real", "embed", "fit", "oracles", "budgets", "servers", "papers", "sweep")
 
 
 def _hardware() -> dict[str, object]:
@@ -52,6 +52,9 @@ def main() -> None:
     parser.add_argument(
         "--download", action="store_true", help="also fetch MNIST and 20 Newsgroups"
     )
+    parser.add_argument(
+        "--earlier", type=Path, help="a folder with another build, to time beside this"
+    )
     options = parser.parse_args()
     cases = {
         f"{suite}.{case.__name__}": case
@@ -69,6 +72,7 @@ def main() -> None:
         options.studies,
         options.cblearn_python,
         options.download,
+        options.earlier and options.earlier.resolve(),
     )
     for name, case in cases.items():
         if options.only and not {name, name.partition(".")[0]} & set(options.only):

@@ -1,16 +1,19 @@
-"""Real oracles: data that does not fit, wrong answers, budgets; and the paper's open problems."""
+"""Real oracles: wrong answers, budgets, many dimensions and uneven data."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import data
 import lloe_native as lloe
 import numpy as np
-from baselines import landmark_mds, paper_lsoe, paper_placement, principal_components
+from baselines import paper_lsoe, paper_placement
 from data import judge
 from harness import (
     SHAPES,
+    Array,
     Bench,
     ball,
     blobs,
@@ -22,6 +25,8 @@ from harness import (
     timed,
 )
 from lloe_native.metrics import neighbor_recall
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 
 def _beside_random(
@@ -119,41 +124,6 @@ def error_against_questions(bench: Bench) -> None:
     bench.save(figure, "error_against_questions")
 
 
-def fashion(bench: Bench) -> None:
-    for size in bench.size((70_000, 20_000), (2000,)):
-        pixels = data.fashion()[:size]
-        maps = {
-            "PCA": principal_components(pixels, 30),
-            "embed": bench.embed(f"{size:,} images", pixels, 30),
-        }
-        maps["refine_neighbors"] = bench.embed(
-            f"{size:,} images, joint pass", pixels, 30, refine_neighbors=True
-        )
-        for name, points in maps.items():
-            recall = neighbor_recall(pixels, points, 10, n_queries=1000)
-            bench.record(
-                f"{size:,} images, {name}", error=error(pixels, points), recall_of_10=recall
-            )
-
-
-def texts(bench: Bench) -> None:
-    rows = data.glosses(bench.size(20_000, 2000))
-    oracle = lloe.VectorOracle(rows, "cosine")
-    bench.embed(f"{rows.shape[0]:,} WordNet definitions", oracle, 30)
-    bench.record("LSA", error=error(oracle, principal_components(rows, 30)))
-
-
-def graph(bench: Bench) -> None:
-    edges = data.wordnet()
-    oracle, dimension = lloe.GraphOracle(edges), bench.size(30, 5)
-    bench.embed("WordNet's nouns", oracle, dimension, reference_size=bench.size(None, 300))
-    landmarks = bench.size(1000, 100)
-    bench.record(
-        f"landmark MDS, {landmarks} landmarks",
-        error=error(oracle, landmark_mds(edges, dimension, landmarks, bench.seed)),
-    )
-
-
 def _wide(size: int, dimension: int, seed: int) -> dict[str, float]:
     truth = ball(size, dimension, seed)
     run = timed(lambda: lloe.embed(truth, dimension, random_state=seed))
@@ -188,13 +158,55 @@ def clusters(bench: Bench) -> None:
         bench.record(name, recall_of_10=neighbor_recall(truth, bench.embed(name, truth, 10), 10))
 
 
+def _two_balls(sizes: tuple[int, int], dimension: int, apart: float, seed: int) -> Array:
+    truth = ball(sum(sizes), dimension, seed)
+    truth[sizes[0] :, 0] += apart
+    return truth
+
+
+def uneven(bench: Bench) -> None:
+    """The worst of several seeds."""
+    seeds = range(bench.seed, bench.seed + bench.size(8, 1))
+
+    def worst(
+        name: str, make: Callable[[int], Array], rows: slice, oracle: Any = lambda X: X
+    ) -> None:
+        errors = []
+        for seed in seeds:
+            truth = make(seed)
+            points = lloe.embed(oracle(truth), truth.shape[1], random_state=seed).points
+            errors.append(error(truth[rows], points[rows]))
+        bench.record(name, worst_error=max(errors))
+
+    def floored(truth: Array) -> lloe.Oracle:
+        apart = cdist(truth, truth)
+        return lloe.MatrixOracle(np.minimum(apart, np.quantile(apart[0::10], 0.05)))
+
+    def short_sighted(truth: Array) -> lloe.Oracle:
+        edges = KDTree(truth).sparse_distance_matrix(KDTree(truth), 0.06).tocsr()
+        return lloe.GraphOracle(edges, max_depth=0.088)
+
+    row, everything = np.repeat([0, 6, 12], 4000)[:, None] / 3**0.5, slice(None)
+    worst(
+        "inside 200 of 20,000, d = 3",
+        partial(_two_balls, (19_800, 200), 3, 20),
+        slice(19_800, None),
+    )
+    worst(
+        "inside 1,000 of 20,000, d = 10",
+        partial(_two_balls, (19_000, 1000), 10, 3),
+        slice(19_000, None),
+    )
+    worst("three balls in a row", lambda seed: ball(12_000, 3, seed) + row, everything)
+    worst("a similarity that bottoms out", partial(ball, 3000, 3), everything, floored)
+    worst("a graph in which each sees 0.7%", partial(ball, 5000, 2), everything, short_sighted)
+
+
 CASES = (
     budgets,
     wrong_answers,
     error_against_questions,
-    fashion,
-    texts,
-    graph,
     many_dimensions,
     clusters,
+    uneven,
 )

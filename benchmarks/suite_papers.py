@@ -10,6 +10,7 @@ import numpy as np
 from baselines import principal_components
 from harness import SHAPES, Array, Bench, ball, panels, random_triplets, timed
 from lloe_native import Comparisons, metrics, stages
+from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
@@ -111,7 +112,7 @@ def figure_4(bench: Bench) -> None:
                 for method in ("auto", "lloe")
             }
             for name, points in (
-                maps | {"LSA or PCA": principal_components(rows, dimension)}
+                maps | {"LSA or PCA": principal_components(rows, dimension, sparse.issparse(rows))}
             ).items():
                 bench.record(name, data=source, d=dimension, **_measured(oracle, points))
         for ax, measure in zip(
