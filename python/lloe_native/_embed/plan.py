@@ -345,7 +345,7 @@ def misfit_sizes(request: Request, error: float) -> tuple[int, int, int]:
         max(_ANCHORS * (dimension + 1), _FEWEST_ANCHORS) * (1 + _MORE_ANCHORS * min(error, 0.3))
     )
     anchors = request.landmarks or min(anchors, max(_MOST_ANCHORS, 2 * shell_count(dimension)))
-    size = max(_FIRST_SIZE, min(7 * anchors, 2000), 3 * anchors)
+    size = max(_FIRST_SIZE, min(7 * anchors, 1750), 3 * anchors)
     size = request.size or (request.n_items if request.n_items <= 1.25 * size else size)
     viewpoints = min(size, max(_STRESS_ENTRIES // size, anchors))
     return size, viewpoints, min(anchors, size * 2 // 3 + 1)
