@@ -80,6 +80,15 @@ def test_version_one_files_still_open():
     assert np.shape(study.interval()) == (2, 20, 2)
 
 
+def test_version_two_models_with_a_patch_still_open():
+    folder = Path(__file__).parent / "version2"
+    X, placed = np.load(folder / "truth.npy"), np.load(folder / "placed.npy")
+    result, placer = lloe.load(folder / "embedding.lloe"), lloe.load(folder / "placer.lloe")
+    for new in (result.place(X, range(3000, 3100)).points, placer.place(X[3000:])):
+        assert np.median(np.abs(new - placed)) < 0.02
+        assert error(X[::25], np.r_[result.points, new][::25]) < 0.03  # the patch's own items
+
+
 def test_a_version_one_journal_still_opens(tmp_path):
     folder, path = Path(__file__).parent / "version1", tmp_path / "journal.db"
     path.write_bytes((folder / "journal.db").read_bytes())
