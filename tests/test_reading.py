@@ -116,7 +116,7 @@ def test_a_missing_answer_is_no_item(read):
     ("text", "options", "words"),
     [
         ("x,y,z\n1,2,3\n", {}, "kind"),
-        ("1,2,3\n2,3,4\n", {"kind": "triplet"}, "header"),
+        ("a,b,c\nb,c,a\n", {"kind": "triplet"}, "header=False"),
         ("", {}, "empty"),
         ("head,winner,loser\n", {}, "no rows"),
         (
@@ -134,7 +134,12 @@ def test_a_missing_answer_is_no_item(read):
             "from 0 or from 1",
         ),
         ("a,b,c,p\nx,y,z,x\n", {"kind": "odd_one_out"}, "columns"),
-        ("a;b;v\nx;y;1,5\n", {"kind": "dissimilarity"}, "line 2 .*'1,5'"),
+        ("0 1 2\n1 2 3\n", {"kind": "odd_one_out"}, "chosen item first"),
+        ('a,b,v\nx,y,"1,250"\nx,z,950\n', {"kind": "similarity"}, "line 2 .*thousands"),
+        ('{"anchor": 1}\n{"anchor": ', {}, "not valid JSON.*line 2"),
+        (b"%PDF-1.7", {}, "a PDF"),
+        (CLEAN, {"answers": ["f", "j"]}, "has none"),
+        ("a;b;v\nx;y;low\n", {"kind": "dissimilarity"}, "line 2 .*'low'"),
         (CLEAN, {"participant": "who"}, "no column 'who'"),
         (CLEAN.encode("utf-16"), {}, "UTF-8"),
     ],

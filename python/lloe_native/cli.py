@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import signal
 import sys
 import warnings
@@ -49,7 +50,11 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_study(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("answers", help="a CSV, TSV, xlsx or Parquet file, or a journal")
+    parser.add_argument(
+        "files",
+        nargs="+",
+        help="tables of answers (text, JSON, xlsx, Parquet or .npy), or journals",
+    )
     parser.add_argument(
         "--kind",
         help=(
@@ -58,8 +63,29 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
         ),
     )
     parser.add_argument(
-        "--columns", type=lambda text: text.split(","), help="their names, with commas"
+        "--columns",
+        type=lambda text: text.split(","),
+        help="their names or their places from 0, with commas",
     )
+    switch = argparse.BooleanOptionalAction
+    parser.add_argument(
+        "--header",
+        action=switch,
+        help="by default there is one unless the first row is all numbers",
+    )
+    parser.add_argument(
+        "--answers",
+        type=lambda text: text.split(","),
+        help="the codes for the options, such as f,j",
+    )
+    parser.add_argument("--n-chosen", type=int, help="of a ranking: the rest are in no order")
+    parser.add_argument(
+        "--skip-invalid",
+        action="store_true",
+        help="leave out answers that are none of their options",
+    )
+    parser.add_argument("--ignore-case", action=switch, help="whether Fox and fox are one item")
+    parser.add_argument("--encoding", default="utf-8-sig", help="of text; by default UTF-8")
     parser.add_argument("--participant", metavar="COLUMN", help="who answered")
     parser.add_argument(
         "--where",
@@ -145,6 +171,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     from ._cli import commands
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not suit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     # So that a stop from outside also removes a partial output.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+import textwrap
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,10 +15,21 @@ import numpy as np
 from ._model import kinds
 from ._native import core
 from ._util import checks
-from ._util.arrays import dense_matrix, unmasked
+from ._util.arrays import unmasked
+from ._util.labels import label_text, natural_order, positions
+from ._util.matrices import from_condensed, square_matrix
 from ._util.types import Array
+from .report import listed
 
 Labels = Sequence[Any] | None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a table was understood."""
+
+    roles: dict[str, str]  # by column
+    left_out: dict[str, int]  # rows by reason, besides those that are unanswered or checks
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,12 +48,26 @@ class Comparisons:
     participants: Array | None  # for each answer
     n_unanswered: int
     _sources: Array
-    _questions: Array
+    _shown: Array  # for each answer, its items in the order of its form, and then −1s
+    _forms: Array  # for each answer, a form of `kinds`, and how many it chose
     _checks_passed: Array
     _checks_by: Array | None
     _first: Array | None  # for each answer, whether it chose the first option shown, if known
-    _n_options: int
-    _lists: Array | None = field(default=None)  # neighbour lists, each after its own item
+    reading: Reading | None = None  # if they came from a table
+
+    @cached_property
+    def _questions(self) -> Array:
+        return kinds.question_keys(self._shown, self._forms[:, 0])
+
+    @cached_property
+    def _offsets(self) -> Array:
+        """Where each answer's rows begin."""
+        return np.append(0, np.cumsum(np.bincount(self._sources[:, 0], minlength=len(self))))
+
+    @property
+    def _lists(self) -> Array | None:
+        """Neighbour lists, each after its own item."""
+        return self._shown if self.kind == "neighbors" else None
 
     @classmethod
     def from_triplets(cls, triplets: Any, responses: Any = None, **known: Any) -> Comparisons:
@@ -124,14 +153,19 @@ class Comparisons:
         """Returns the order of some ratings. Each is compared only with its own participant's.
 
         Args:
-            dissimilarities: A square matrix, or one value for each pair. NaN is unknown.
+            dissimilarities: A square or triangular matrix, a condensed vector as SciPy's `pdist`
+                gives, or one value for each pair. NaN is unknown. A DataFrame keeps its labels.
             pairs: Rows of two items.
             similarity: Whether larger means nearer.
         """
         if pairs is None:
-            matrix = dense_matrix("dissimilarities", dissimilarities)
-            if matrix.shape[0] != matrix.shape[1]:
-                raise ValueError(f"dissimilarities must be square, but has shape {matrix.shape}")
+            condensed = np.ndim(dissimilarities) == 1
+            matrix, labels = square_matrix(
+                "dissimilarities",
+                from_condensed(dissimilarities) if condensed else dissimilarities,
+                similarity,
+            )
+            known["labels"] = labels if known.get("labels") is None else known["labels"]
             known.setdefault("n_items", len(matrix))
             # An entry below the diagonal counts only if it says something new.
             new = np.tril(matrix != matrix.T, -1) | np.triu(np.ones(matrix.shape, bool), 1)
@@ -157,18 +191,22 @@ class Comparisons:
         return len(self._checks_passed)
 
     def __len__(self) -> int:
-        return len(self._questions)
+        return len(self._shown)
 
     def __getitem__(self, selection: Any) -> Comparisons:
         """The selected answers, about the same items."""
-        chosen = np.atleast_1d(np.arange(len(self))[selection])
+        return self._taken(np.atleast_1d(np.arange(len(self))[selection]))
+
+    def _taken(self, chosen: Array) -> Comparisons:
         # Rows follow the answer that they come from first, as often as that was chosen.
-        starts = np.searchsorted(self._sources[:, 0], chosen)
-        counts = np.searchsorted(self._sources[:, 0], chosen, side="right") - starts
+        starts = self._offsets[chosen]
+        counts = self._offsets[chosen + 1] - starts
         taken = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
-        numbers = np.full(len(self), -1, np.int32)
-        numbers[chosen] = np.arange(len(chosen))
-        sources = numbers[self._sources[taken]]
+        sources = self._sources[taken]
+        if sources.shape[1] > 1 and len(chosen):  # the second answer must have been chosen too
+            order = np.argsort(chosen, kind="stable")
+            found = order[np.searchsorted(chosen[order], sources[:, 1]).clip(max=len(chosen) - 1)]
+            sources[:, 1] = np.where(chosen[found] == sources[:, 1], found, -1)
         sources[:, 0] = np.repeat(np.arange(len(chosen)), counts)
         whole = sources[:, -1] >= 0
         who, passed, checks_by = self.participants, self._checks_passed, self._checks_by
@@ -181,11 +219,11 @@ class Comparisons:
             rows=self.rows[taken[whole]],
             participants=who,
             _sources=sources[whole],
-            _questions=self._questions[chosen],
+            _shown=self._shown[chosen],
+            _forms=self._forms[chosen],
             _checks_passed=passed,
             _checks_by=checks_by,
             _first=None if self._first is None else self._first[chosen],
-            _lists=None if self._lists is None else self._lists[chosen],
         )
 
     def groups(self) -> list[Comparisons]:
@@ -194,17 +232,139 @@ class Comparisons:
             linked, answers = self.rows, self._sources[:, 0]
         else:
             linked, answers = (
-                np.where(self._lists < 0, self._lists[:, :1], self._lists),
+                np.where(self._shown < 0, self._shown[:, :1], self._shown),
                 np.arange(len(self)),
             )
         roots = core.connected_groups(linked, self.n_items)
         group = np.full(len(self), -1)
         group[answers] = roots[linked[:, 0]]
-        largest_first = sorted(set(group.tolist()) - {-1}, key=lambda root: -(roots == root).sum())
-        return [self[group == root] for root in largest_first]
+        order, sizes = np.argsort(group, kind="stable"), np.bincount(roots)
+        parts = np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(self) else []
+        return [
+            self._taken(part)
+            for part in sorted(parts, key=lambda part: -sizes[group[part[0]]])
+            if group[part[0]] >= 0
+        ]
+
+    def answered_by(self, participant: Any) -> Comparisons:
+        """Returns the same answers, as all those of one participant."""
+        return replace(
+            self,
+            participants=np.full(len(self), participant),
+            _checks_by=np.full(self.n_attention_checks, participant),
+        )
+
+    def __add__(self, other: Comparisons) -> Comparisons:
+        """The answers of both, with their items matched by label."""
+        return joined([self, other]) if isinstance(other, Comparisons) else NotImplemented
+
+    def __radd__(self, other: object) -> Comparisons:
+        return self if other == 0 else NotImplemented  # for `sum`
+
+    def _in_words(self, answer: int) -> str:
+        (form, chosen), shown = self._forms[answer], self._shown[answer]
+        if form == kinds.RATING and len(self.rows):
+            form, shown = kinds.PAIRS, self.rows[0]
+        first, *rest = (
+            textwrap.shorten(repr(self.labels[item] if self.labels else item), 60, placeholder="…")
+            for item in shown[shown >= 0].tolist()
+        )
+        if form == kinds.PAIRS:
+            return f"{first} and {rest[0]} are closer than {rest[1]} and {rest[2]}"
+        if form in (kinds.ODD, kinds.CENTRAL):
+            return (
+                f"{first} is the {'odd one out' if form == kinds.ODD else 'most central'}, beside"
+                f" {listed(rest)}"
+            )
+        if self.kind == "neighbors" or form == kinds.RATING:
+            return f"{first} is near {listed(rest)}"
+        count = min(abs(chosen), len(rest) - 1)
+        return (
+            f"{first} is nearer to"
+            f" {(', then ' if chosen > 0 else ' and ').join(rest[:count][:10])} than to"
+            f" {listed(rest[count:])}"
+        )
 
     def __repr__(self) -> str:
-        return f"<Comparisons: {len(self):,} {self.kind} answers about {self.n_items:,} items>"
+        people = (
+            ""
+            if self.participants is None
+            else f", from {len(np.unique(self.participants)):,} participant(s)"
+        )
+        left_out = {
+            "attention checks": self.n_attention_checks,
+            "unanswered": self.n_unanswered,
+        } | (self.reading.left_out if self.reading else {})
+        lines = {
+            "columns": self.reading
+            and listed([f"{name} ({role})" for name, role in self.reading.roles.items()]),
+            "first answer": len(self) and self._in_words(0),
+            "rows left out": ", ".join(
+                f"{count:,} {why}" for why, count in left_out.items() if count
+            ),
+        }
+        head = (
+            f"Comparisons: {len(self):,} {self.kind} answers about {self.n_items:,} items{people}"
+        )
+        return "\n".join([head, *(f"{name:<18}{text}" for name, text in lines.items() if text)])
+
+
+def joined(studies: Sequence[Comparisons]) -> Comparisons:
+    """Labels match as text. Without labels, an item's is its number."""
+    first, mixed = studies[0], {study.kind for study in studies}
+    if len(studies) == 1:
+        return first
+    if len(mixed) > 1 and mixed & {"neighbors", "dissimilarity"}:
+        raise ValueError(f"answers of these kinds cannot be joined: {', '.join(sorted(mixed))}")
+    names = [study.labels or range(study.n_items) for study in studies]
+    known = {label_text(label): label for own in reversed(names) for label in own}
+    labels = [known[text] for text in natural_order(known)]
+    numbers = np.split(
+        positions(itertools.chain(*names), labels).astype(np.int32),
+        np.cumsum(list(map(len, names)))[:-1],
+    )
+    starts, width = (
+        np.cumsum([0, *map(len, studies)], dtype=np.int32),
+        max(study._shown.shape[1] for study in studies),
+    )
+    shown = np.full((starts[-1], width), -1, np.int32)
+    for study, own, start in zip(studies, numbers, starts, strict=False):
+        shown[start : start + len(study), : study._shown.shape[1]] = np.append(own, -1)[
+            study._shown
+        ]
+    if any(study.participants is not None for study in studies):
+        studies = [
+            study if study.participants is not None else study.answered_by("") for study in studies
+        ]
+
+    def every(name: str) -> Any:
+        parts = [getattr(study, name) for study in studies]
+        if any(part is None for part in parts):
+            return None
+        return np.concatenate(
+            parts, dtype=str if len({part.dtype.kind == "U" for part in parts}) > 1 else None
+        )
+
+    left_out = sum(
+        (Counter(study.reading.left_out) for study in studies if study.reading), Counter[str]()
+    )
+    return Comparisons(
+        first.kind if len(mixed) == 1 else "mixed",
+        len(labels),
+        labels if any(study.labels for study in studies) else None,
+        np.concatenate([own[study.rows] for study, own in zip(studies, numbers, strict=True)]),
+        every("participants"),
+        sum(study.n_unanswered for study in studies),
+        np.concatenate(
+            [study._sources + start for study, start in zip(studies, starts, strict=False)]
+        ),
+        shown,
+        every("_forms"),
+        every("_checks_passed"),
+        every("_checks_by"),
+        every("_first"),
+        first.reading and Reading(first.reading.roles, dict(left_out)),
+    )
 
 
 def _per_row(participants: Any, count: int) -> Array | None:
@@ -237,47 +397,44 @@ def _built(
     answered: Array,
     expand: Callable[[Array, Array | None], kinds.Expansion],
     first: Array | None = None,
-    n_options: int = 2,
     *,
     n_items: int | None = None,
     labels: Labels = None,
     participants: Any = None,
 ) -> Comparisons:
     count, who = _item_count(table, n_items, labels), _per_row(participants, len(table))
-    if not answered.all():
-        table, who = table[answered], None if who is None else who[answered]
+    # The answers keep their own copy, whatever becomes of the caller's array.
+    table, who = (
+        (table.copy(), who)
+        if answered.all()
+        else (table[answered], None if who is None else who[answered])
+    )
     found = expand(table, who)
     rows, sources = found.rows, found.sources
     if (np.diff(sources[:, 0]) < 0).any():
         order = np.argsort(sources[:, 0], kind="stable")
         rows, sources = rows[order], sources[order]
     # A check is passed if the repeated item was put nearest to itself.
-    check = found.repeats[sources[:, 0]]
-    near_self, far_self = (
-        np.bincount(sources[check, 0], rows[check, k] == rows[check, k + 1], len(table)) > 0
-        for k in (0, 2)
-    )
-    passed = (near_self & ~far_self)[found.repeats]
-    usable = ~found.repeats
-    if not usable.all():
-        rows, sources = (
-            rows[~check],
-            (np.cumsum(usable, dtype=np.int32) - 1)[sources[~check]],
+    repeats, usable, passed = found.repeats, ~found.repeats, np.empty(0, bool)
+    first = None if first is None else first[answered][usable]
+    checks_by = None if who is None else who[repeats]
+    if repeats.any():
+        check = repeats[sources[:, 0]]
+        asked, places = rows[check], np.searchsorted(np.flatnonzero(repeats), sources[check, 0])
+        near_self, far_self = (
+            np.bincount(places, asked[:, k] == asked[:, k + 1], repeats.sum()) > 0 for k in (0, 2)
         )
+        passed, table, who = (
+            near_self & ~far_self,
+            table.compress(usable, axis=0),
+            None if who is None else who[usable],
+        )
+        rows, sources = rows.compress(~check, axis=0), sources.compress(~check, axis=0)
+        sources = (np.cumsum(usable, dtype=np.int32) - 1)[sources]
+    forms = np.broadcast_to(np.array([found.form, found.chosen], np.int32), (len(table), 2))
+    unanswered, names = int((~answered).sum()), checks.distinct_labels(labels, count)
     return Comparisons(
-        kind,
-        count,
-        checks.distinct_labels(labels, count),
-        rows,
-        None if who is None else who[usable],
-        int((~answered).sum()),
-        sources,
-        found.questions[usable],
-        passed,
-        None if who is None else who[found.repeats],
-        None if first is None else first[answered][usable],
-        n_options,
-        table[usable] if kind == "neighbors" else None,
+        kind, count, names, rows, who, unanswered, sources, table, forms, passed, checks_by, first
     )
 
 
@@ -307,11 +464,11 @@ def _voted(
 
 def _chosen(kind: str, items: Any, chosen: Any, **known: Any) -> Comparisons:
     table = kinds.item_table("items", items, None, 3, None)
-    positions = np.zeros(len(table)) if chosen is None else unmasked(chosen).astype(float)
-    answered, width = ~np.isnan(positions), table.shape[1]
-    if positions.shape != (len(table),) or not np.isin(positions[answered], range(width)).all():
+    places = np.zeros(len(table)) if chosen is None else unmasked(chosen).astype(float)
+    answered, width = ~np.isnan(places), table.shape[1]
+    if places.shape != (len(table),) or not np.isin(places[answered], range(width)).all():
         raise ValueError(f"chosen needs a position from 0 to {width - 1}, or NaN, for each row")
-    first = np.argsort(np.arange(width) != positions[:, None], axis=1, kind="stable")
+    first = np.argsort(np.arange(width) != places[:, None], axis=1, kind="stable")
     table = np.take_along_axis(table, first, axis=1)
     answered &= (table[:, 0] >= 0) & (table[:, 2] >= 0)
     return _built(
@@ -319,8 +476,7 @@ def _chosen(kind: str, items: Any, chosen: Any, **known: Any) -> Comparisons:
         table,
         answered,
         lambda rows, _: kinds.choices(rows, kind == "most_central"),
-        None if chosen is None else positions == 0,
-        width,
+        None if chosen is None else places == 0,
         **known,
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import time
 from argparse import Namespace
 from typing import Any
@@ -14,9 +15,27 @@ from .._io.output import atomic_file, refuse_overwriting
 from .._util.checks import optional
 from .._util.resources import thread_count
 from ..oracles import AmbiguousArrayError, as_oracle
-from .point_files import read_labelled, read_points, read_vectors, suffix_of, write_points
+from .point_files import (
+    labels_path,
+    read_labelled,
+    read_points,
+    read_vectors,
+    suffix_of,
+    write_points,
+)
 
 _POINTS, _PICTURES = (".csv", ".npy"), (".png", ".svg")
+_READING = (
+    "kind",
+    "columns",
+    "participant",
+    "header",
+    "answers",
+    "n_chosen",
+    "skip_invalid",
+    "ignore_case",
+    "encoding",
+)
 
 
 def _check_outputs(inputs: list[str | None], *outputs: tuple[str | None, tuple[str, ...]]) -> None:
@@ -111,11 +130,9 @@ def _study(arguments: Namespace) -> lloe.Comparisons:
     for name, value in arguments.where:
         where.setdefault(name, []).append(value)
     return lloe.read_comparisons(
-        arguments.answers,
-        kind=arguments.kind,
-        columns=arguments.columns,
-        participant=arguments.participant,
+        arguments.files if len(arguments.files) > 1 else arguments.files[0],
         where=where,
+        **{name: getattr(arguments, name) for name in _READING},
     )
 
 
@@ -159,15 +176,17 @@ def _save_picture(ax: Any, path: str) -> None:
 
 def fit(arguments: Namespace) -> None:
     _check_outputs(
-        [arguments.answers],
+        [path for pattern in arguments.files for path in (pattern, *glob.glob(pattern))],
+        (arguments.output and labels_path(arguments.output), ()),
         (arguments.output, _POINTS),
         (arguments.plot, _PICTURES),
         (arguments.save, ()),
     )
     if arguments.plot:
         _use_files_for_pictures()
+    print(study := _study(arguments), flush=True)
     result = lloe.fit(
-        _study(arguments),
+        study,
         arguments.dimensions,
         loss=arguments.loss,
         n_bootstrap=arguments.bootstrap,
@@ -186,7 +205,7 @@ def fit(arguments: Namespace) -> None:
 
 def score(arguments: Namespace) -> None:
     result, study = read_points(arguments.points), _study(arguments)
-    bare = arguments.points.lower().endswith(".npy")
+    bare = arguments.points.lower().endswith(".npy") and result.labels is None
     if bare and not set(study.labels or ()) <= set(map(str, range(len(result)))):
         raise ValueError(
             "a .npy file has no labels, so the answers must name its rows from 0; score a .csv of"
@@ -200,7 +219,8 @@ def _colours(path: str) -> Any:
     if suffix_of(path) == ".npy":
         return read_vectors(path)
     labels, columns, _ = read_labelled(path)
-    return dict(zip(labels, next(iter(columns.values())), strict=True))
+    groups = next(iter(columns.values()))
+    return {label: groups[row] for row, label in enumerate(labels)}
 
 
 def plot(arguments: Namespace) -> None:

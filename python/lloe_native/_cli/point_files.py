@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._io.output import atomic_file
-from .._io.tables import as_text, heading, read_table
 from .._native import core
+from .._read.headers import Column, heading, read_sheet
+from .._read.numbers import numbers_in
 from .._util.arrays import dense_matrix, row_blocks
 from .._util.checks import distinct_labels, optional
+from .._util.labels import as_cell
 from .._util.types import PathLike
 from ..embedding import Embedding, load
 from ..report import Report
@@ -32,13 +34,25 @@ def suffix_of(path: PathLike, *allowed: str) -> str:
 
 
 def _cell(label: object) -> str:
-    text = as_text(label)
+    text = as_cell(label)
     return text if _PLAIN(text) else '"' + text.replace('"', '""') + '"'
 
 
+def labels_path(path: PathLike) -> str:
+    return f"{os.path.splitext(path)[0]}.labels.csv"
+
+
 def write_points(result: Embedding, path: PathLike) -> None:
-    """As .npy, or as CSV with a header and then a label and coordinates in each row."""
+    """As CSV with a label and coordinates in each row; or as .npy, with any labels beside it."""
     binary = suffix_of(path, ".csv", ".npy") == ".npy"
+    numbered = result.labels is None or list(map(str, result.labels)) == list(
+        map(str, range(len(result)))
+    )
+    if binary and (not numbered or os.path.exists(labels_path(path))):
+        with atomic_file(labels_path(path)) as file:
+            rows = (f"{_cell(name)},{row}\n" for row, name in enumerate(result._names()))
+            file.write("".join(["label,row\n", *rows]).encode())
+        print(f"Row by row, the labels are in {labels_path(path)}.")
     with atomic_file(path) as file:
         if binary:
             np.save(file, result.points)
@@ -71,25 +85,21 @@ def read_vectors(path: PathLike) -> Any:
         raise ValueError(f"{os.fspath(path)} is not {what} ({error})") from error
 
 
-def read_labelled(path: PathLike) -> tuple[list[str], dict[str, Any], Any]:
+def read_labelled(path: PathLike) -> tuple[list[str], dict[str, Column], Any]:
     """The labels, from the column of that name or else the first; the other columns; a locator."""
-    table = read_table(path, lambda cells: len(cells) > 1 and "label" in map(heading, cells))
-    named = [place for place, header in enumerate(table.headers) if heading(header) == "label"]
-    own = named[0] if named else 0
-    labels = table.column(own)
+    sheet = read_sheet(path, lambda cells: len(cells) > 1 and "label" in map(heading, cells))
+    own = sheet.headings.index("label") if "label" in sheet.headings else 0
+    labels = Column.of(sheet.text(own))
     rows = np.flatnonzero(labels.where(bool))
     others = {
-        header: table.column(place)[rows]
-        for place, header in enumerate(table.headers)
-        if header and place != own
+        name: Column.of(sheet.text(place).take(rows))
+        for place, name in enumerate(sheet.headings)
+        if name and place != own
     }
     if not others or not len(rows):
-        raise ValueError(f"{table.name} needs rows with a label and at least one more column")
-    return (
-        list(distinct_labels(labels[rows]) or []),
-        others,
-        lambda row: table.locate(int(rows[row])),
-    )
+        raise ValueError(f"{sheet.table.name} needs rows with a label and at least one more column")
+    names = distinct_labels([labels[row] for row in rows]) or []
+    return names, others, lambda row: sheet.locate(int(rows[row]))
 
 
 def read_points(path: PathLike) -> Embedding:
@@ -102,18 +112,12 @@ def read_points(path: PathLike) -> Embedding:
             raise ValueError(f"{os.fspath(path)} is a placer, which holds no points")
         return model
     if suffix_of(path) == ".npy":
-        return Embedding(dense_matrix(os.fspath(path), read_vectors(path)), Report())
+        points = dense_matrix(os.fspath(path), read_vectors(path))
+        beside = read_labelled(labels_path(path))[0] if os.path.exists(labels_path(path)) else None
+        return Embedding(points, Report(), distinct_labels(beside, len(points)))
     labels, columns, locate = read_labelled(path)
-    axes = {heading(name): cells for name, cells in columns.items()}
     # Other columns may have been added, or these moved.
-    names = [f"x{axis}" for axis in range(1, len(axes) + 1) if f"x{axis}" in axes] or list(axes)
-    points = np.empty((len(labels), len(names)))
-    for axis, name in enumerate(names):
-        for row, cell in enumerate(axes[name]):
-            try:
-                points[row, axis] = float(cell or "nan")
-            except ValueError:
-                raise ValueError(
-                    f"{locate(row)}: {cell!r} is not a number with a decimal point"
-                ) from None
-    return Embedding(points, Report(), labels)
+    names = [f"x{axis}" for axis in range(1, len(columns) + 1) if f"x{axis}" in columns] or columns
+    return Embedding(
+        np.column_stack([numbers_in(columns[name], locate) for name in names]), Report(), labels
+    )

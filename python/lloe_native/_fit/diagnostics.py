@@ -45,6 +45,14 @@ def noise_ceiling(votes: Votes) -> float:
     return float(majorities[repeated].sum(dtype=float) / totals[repeated].sum(dtype=float))
 
 
+def _options(comparisons: Comparisons) -> int:
+    return (
+        int(comparisons._shown.shape[1])
+        if comparisons.kind in ("odd_one_out", "most_central")
+        else 2
+    )
+
+
 def first_option_bias(comparisons: Comparisons, points: Array) -> float:
     """NaN unless the options seem to be listed as they were shown.
 
@@ -54,7 +62,7 @@ def first_option_bias(comparisons: Comparisons, points: Array) -> float:
     first = comparisons._first
     if first is None:
         return math.nan
-    bias = position_bias(int(first.sum()), len(first), comparisons._n_options)
+    bias = position_bias(int(first.sum()), len(first), _options(comparisons))
     against = (first != (bias > 0))[comparisons._sources[:, 0]]
     kept = ~Votes(comparisons.rows, np.empty(0)).wrong(points)
     if against.all() or not against.any():

@@ -21,7 +21,7 @@ from .._util.random import Stream, scrambled, seed_from
 from .._util.resources import require_memory, using_threads
 from .._util.types import Array, Seed
 from ..comparisons import Comparisons
-from ..embedding import Embedding, finished
+from ..embedding import Embedding, as_points, finished
 from ..report import Report, listed
 from . import diagnostics
 from .neighbor_lists import fit_lists, graph_start
@@ -92,7 +92,7 @@ def fit(
 
     def fit_jointly(answers: Comparisons) -> Embedding:
         job = _Fit(answers, seed_from(random_state), Progress(progress))
-        start = None if init is None else job.given_start(init, dimensions[0])
+        start = None if init is None else job.given_start(as_points(init), dimensions[0])
         job.fit(dimensions, isinstance(n_components, str), loss, regularization, start)
         return job.result(replicates)
 

@@ -21,7 +21,12 @@ def fit_in_two_stages(
     marked[numbers_of("landmarks", landmarks, study.labels, study.n_items)] = True
     among = marked[study.rows].all(axis=1)
     # A ranking from a landmark may name other items too; its rows among the landmarks count.
-    inner = replace(study, rows=study.rows[among], _sources=study._sources[among], _lists=None)
+    inner = replace(
+        study,
+        rows=study.rows[among],
+        _sources=study._sources[among],
+        kind="mixed" if study.kind == "neighbors" else study.kind,
+    )
     others = np.flatnonzero(~marked)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the answers could not place")

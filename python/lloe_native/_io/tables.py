@@ -1,194 +1,294 @@
-"""Tables of text from files and DataFrames, however their header is placed and spelt."""
+"""Step one of reading: any supported file or frame, as a table of text."""
 
 from __future__ import annotations
 
-import csv
+import json
 import os
 import re
-from collections.abc import Callable, Iterable
+import zipfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from .._util.checks import optional
+from .._util.resources import require_memory
 from .._util.types import Array
+from .delimited import LONGEST_ROW, MOST_COLUMNS, read_delimited
+from .sources import opened, require_unpackable
 
-_SEPARATORS = ",\t;|"
-# A header may stand this far down, under a title.
-_TITLE_LINES = 50
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-
-HeaderTest = Callable[[list[str]], bool]
-
-
-def heading(name: object) -> str:
-    """Without case, padding or the choice between spaces, dashes and underscores."""
-    return re.sub(r"[\s_\-.]+", "_", str(name).strip().strip('"').casefold())
-
-
-def as_text(label: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text."""
-    return f"'{label}" if isinstance(label, str) and _FORMULA.match(label) else str(label)
-
-
-def _cell(value: object) -> str:
-    # A column of ids with a gap has become floats.
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-@dataclass(frozen=True)
-class Column:
-    """Text cells, as numbers into their distinct values. An empty cell is ""."""
-
-    codes: Array
-    values: Array
-
-    def where(self, test: Callable[[str], object]) -> Array:
-        return np.array([bool(test(value)) for value in self.values], bool)[self.codes]
-
-    def __getitem__(self, rows: Any) -> Any:
-        return self.values[self.codes[rows]]
+# Of a workbook's sheet, from its first cell to its last.
+_MOST_SHEET_CELLS = 30_000_000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*\[\s*\[')
+_BETWEEN_RECORDS = re.compile(r"[\s,]*")
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
-    headers: list[str]
-    frame: Any
-    first_line: int | None  # of the first row under the header; None if rows have no lines
+    columns: Sequence[Any]  # as they came; `text` gives Arrow strings, with "" for an empty cell
+    headers: list[str] | None = None  # if the format has them apart from its rows
+    unit: str = "row"  # what a message calls a row
+    first: int = 1  # the number of the first
 
-    def find(self, name: object) -> int:
-        """The place of a column, given its name or its place."""
-        if isinstance(name, int) and 0 <= name < len(self.headers):
-            return name
-        places = [
-            place for place, header in enumerate(self.headers) if heading(header) == heading(name)
-        ]
-        if len(places) != 1:
-            fault = "has more than one column" if places else "has no column"
-            raise ValueError(
-                f"{self.name} {fault} {name!r}; its columns are {', '.join(self.headers)}"
-            )
-        return places[0]
+    def __len__(self) -> int:
+        return len(self.columns[0]) if len(self.columns) else 0
 
-    def column(self, name: object) -> Column:
-        series = self.frame.iloc[:, self.find(name)]
-        categories = series.astype("category").cat
-        values = [*map(_cell, categories.categories.tolist()), ""]
-        return Column(categories.codes.to_numpy(), np.array(values, object))
+    def text(self, place: int) -> Any:
+        return _as_strings(self.columns[place])
+
+    def rows(self, rows: Array) -> list[list[str]]:
+        columns = (self.text(place).take(rows).to_pylist() for place in range(len(self.columns)))
+        return [[cell.strip() for cell in row] for row in zip(*columns, strict=True)]
+
+    def top(self, count: int) -> list[list[str]]:
+        columns = (_as_strings(column[:count]).to_pylist() for column in self.columns)
+        return [[cell.strip() for cell in row] for row in zip(*columns, strict=True)]
 
     def locate(self, row: int) -> str:
-        if self.first_line is None:
-            return f"row {row} of {self.name}"
-        # A quoted cell may span lines.
-        above = self.frame.iloc[:row]
-        breaks = sum(int(above[name].astype(str).str.count("\n").sum()) for name in above)
-        return (
-            f"line {self.first_line + row + breaks * (not self.name.endswith('xlsx'))} of"
-            f" {self.name}"
+        if self.unit == "line":  # a quoted cell may span lines
+            count = optional("pyarrow.compute", "files").count_substring
+            row += sum(int(np.sum(count(column[:row], "\n").to_numpy())) for column in self.columns)
+        return f"{self.unit} {self.first + row} of {self.name}"
+
+
+def _text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list | tuple | dict | np.ndarray):
+        return json.dumps(
+            value.tolist() if isinstance(value, np.ndarray) else value,
+            default=str,
+            ensure_ascii=False,
         )
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, bytes):
+        return value.decode()
+    return "" if type(value).__name__ in ("NAType", "NaTType") else str(value)
 
 
-def _header_among(
-    candidates: Iterable[tuple[int, str, list[str]]], is_header: HeaderTest
-) -> tuple[int, str, list[str]] | None:
-    """The first (line, separator, cells) that passes the test, or else the first of the fullest."""
-    rows = [(line, mark, [cell.strip() for cell in cells]) for line, mark, cells in candidates]
-    rows = [row for row in rows if any(row[2])]
-    passing = (row for row in rows if is_header(row[2]))
-    return next(passing, None) or max(rows, key=lambda row: sum(map(bool, row[2])), default=None)
-
-
-def _read_text(path: str, is_header: HeaderTest) -> Table:
-    pandas = optional("pandas", "files")
-    with open(path, encoding="utf-8-sig") as file:
-        lines = list(islice(file, _TITLE_LINES))
-        found = _header_among(
-            (
-                (k, mark, next(csv.reader([line], delimiter=mark)))
-                for k, line in enumerate(lines)
-                for mark in _SEPARATORS
-            ),
-            is_header,
-        )
-        if found is None:
-            raise ValueError(f"{path} is empty")
-        line, mark, headers = found
-        file.seek(0)
-        for _ in range(line):
-            file.readline()
-        # The header is read as a row, since pandas would make an index of a longer first row.
-        try:
-            frame = pandas.read_csv(
-                file,
-                sep=mark,
-                header=None,
-                names=range(len(headers) + 1),
-                dtype="category",
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                low_memory=False,  # joining the categories of chunks would take most of the time
+def _as_strings(column: Any) -> Any:
+    arrow = optional("pyarrow", "files")
+    try:
+        column = (
+            column
+            if isinstance(column, arrow.ChunkedArray)
+            else arrow.chunked_array(
+                [
+                    column
+                    if isinstance(column, arrow.Array)
+                    else arrow.array(column, from_pandas=True)
+                ]
             )
-        except pandas.errors.ParserError as error:
-            detail = re.sub(
-                r"(?<=line )\d+", lambda number: str(int(number[0]) + line), str(error).strip()
-            )
-            raise ValueError(
-                f"{path} is not a regular table: {detail.rpartition('error: ')[2]}"
-            ) from None
-    table = Table(path, [*headers, ""], frame.iloc[1:], line + 2)
-    if (extra := table.column(len(headers)).where(bool)).any():
-        raise ValueError(
-            f"{table.locate(int(extra.argmax()))} has more cells than the header; quote a cell that"
-            f" holds {mark!r}"
         )
-    return Table(path, headers, table.frame, table.first_line)
+    except (arrow.ArrowException, OverflowError):  # cells of several types
+        return arrow.chunked_array([[_text(value) for value in column]], arrow.string())
+    if (
+        column.type == arrow.string()
+        or arrow.types.is_integer(column.type)
+        or arrow.types.is_large_string(column.type)
+    ):
+        column = column.cast(arrow.string()) if column.type != arrow.string() else column
+    elif arrow.types.is_nested(column.type):
+        column = arrow.chunked_array([list(map(_text, column.to_pylist()))], arrow.string())
+    else:
+        distinct = column.dictionary_encode().combine_chunks()
+        texts = arrow.array(list(map(_text, distinct.dictionary.to_pylist())), arrow.string())
+        column = arrow.chunked_array([texts.take(distinct.indices)])
+    return column.fill_null("") if column.null_count else column
 
 
-def _read_workbook(path: str, is_header: HeaderTest) -> Table:
-    optional("python_calamine", "files")
-    sheets = optional("pandas", "files").read_excel(
-        path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+def _of_rows(name: str, rows: Sequence[Sequence[Any]], **details: Any) -> Table:
+    arrow, width = optional("pyarrow", "files"), max(map(len, rows), default=0)
+    require_memory(16 * width * len(rows), f"the table in {name}")
+    columns = ([_text(row[k]) if k < len(row) else "" for row in rows] for k in range(width))
+    return Table(
+        name, [arrow.chunked_array([column], arrow.string()) for column in columns], **details
     )
-    tables = {}
-    for name, frame in sheets.items():
-        top = frame.head(_TITLE_LINES).to_numpy()
-        if found := _header_among(
-            ((k, "", list(map(_cell, row))) for k, row in enumerate(top)), is_header
-        ):
-            tables[name] = Table(path, found[2], frame.iloc[found[0] + 1 :], found[0] + 2)
-    fitting = {name: table for name, table in tables.items() if is_header(table.headers)}
-    if len(fitting) > 1:
-        raise ValueError(
-            f"{path} has such a table on several sheets ({', '.join(fitting)}); keep one, or pass"
-            " it as a DataFrame"
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A nested field is named as request.anchor."""
+    flat = {}
+    for key, value in record.items():
+        flat.update(
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
         )
-    if not tables:
-        raise ValueError(f"{path} is empty")
-    return next(iter((fitting or tables).values()))
+    return flat
 
 
-def read_table(source: Any, is_header: HeaderTest) -> Table:
-    pandas = optional("pandas", "files")
-    name = "the DataFrame"
-    if not hasattr(source, "columns"):
-        name = os.fspath(source)
-        suffix = os.path.splitext(name)[1].lower()
-        if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            return _read_workbook(name, is_header)
-        if suffix not in (".parquet", ".pq"):
-            try:
-                return _read_text(name, is_header)
-            except (UnicodeDecodeError, csv.Error) as error:
+def _read_json(name: str, text: str) -> Table:
+    """An array of records, one record after another, or an object of those or of columns."""
+    decode, records, at = json.JSONDecoder().raw_decode, list[Any](), 0
+    try:
+        while (at := _BETWEEN_RECORDS.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            record, end = decode(text, at)
+            if isinstance(record, dict) and records and end - at > LONGEST_ROW:
                 raise ValueError(
-                    f"{name} is not UTF-8 text ({error}); save it as CSV UTF-8"
+                    f"a record is longer than {LONGEST_ROW >> 20} MB, which is the limit"
+                )
+            records.append(record)
+            at = end
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{name} is not valid JSON: {error}") from None
+    if len(records) == 1 and isinstance(whole := records[0], dict):
+        arrays = [
+            value
+            for value in whole.values()
+            if value and isinstance(value, list) and isinstance(value[0], dict)
+        ]
+        if len(arrays) == 1:
+            records = arrays
+        elif whole and all(isinstance(value, dict | list) for value in whole.values()):
+            columns = [
+                list(one.values()) if isinstance(one, dict) else one for one in whole.values()
+            ]
+            if len(set(map(len, columns))) == 1:
+                return _of_rows(
+                    name, list(zip(*columns, strict=True)), headers=list(whole), unit="record"
+                )
+    if records and all(
+        isinstance(one, list) and all(isinstance(row, dict | list) for row in one)
+        for one in records
+    ):
+        records = [row for one in records for row in one]
+    if all(isinstance(one, list) for one in records):
+        return _of_rows(name, records, unit="record")
+    if not all(isinstance(one, dict) for one in records):
+        raise ValueError(f"{name} is JSON, but not a list of records")
+    records = [_flat(record) for record in records]
+    headers = list(dict.fromkeys(key for record in records for key in record))
+    if len(headers) > MOST_COLUMNS:
+        raise ValueError(f"{name} has over {MOST_COLUMNS:,} fields, which is the limit")
+    return _of_rows(
+        name,
+        [[record.get(key) for key in headers] for record in records],
+        headers=headers,
+        unit="record",
+    )
+
+
+def _require_small_sheets(name: str, file: IO[bytes]) -> None:
+    """A sheet is held as a full grid, so one stray cell in its far corner would take gigabytes."""
+    with zipfile.ZipFile(file) as archive:
+        parts = archive.infolist()
+        require_unpackable(
+            name, sum(one.compress_size for one in parts), sum(one.file_size for one in parts)
+        )
+        for sheet in (archive.read(one) for one in parts if "worksheets/" in one.filename):
+            letters = max(
+                (len(one) for one in set(re.findall(rb'<c r="([A-Z]{2,})', sheet))), default=1
+            )
+            last = re.search(rb'r="(\d+)"', sheet[max(sheet.rfind(b"<row "), 0) :][:200])
+            if last and int(last[1]) * 26 ** (letters - 1) > _MOST_SHEET_CELLS:
+                raise ValueError(
+                    f"a sheet of {name} spans over {_MOST_SHEET_CELLS:,} cells, which is the limit"
+                )
+
+
+def _read_workbook(name: str, file: IO[bytes]) -> list[Table]:
+    calamine = optional("python_calamine", "files")
+    if zipfile.is_zipfile(file):
+        _require_small_sheets(name, file)
+    file.seek(0)
+    try:
+        book = calamine.load_workbook(file)
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            for title in book.sheet_names
+        }
+    except calamine.CalamineError as error:
+        raise ValueError(
+            f"{name} is empty, damaged or not a workbook ({error}); if it is text, name it .csv"
+        ) from None
+    return [
+        _of_rows(name if len(sheets) == 1 else f"{name}, sheet {title}", rows)
+        for title, rows in sheets.items()
+    ]
+
+
+def _read_parquet(name: str, file: IO[bytes]) -> Table:
+    parquet = optional("pyarrow.parquet", "files").ParquetFile(file)
+    facts = parquet.metadata
+    cells = facts.num_rows * facts.num_columns
+    unpacked = sum(facts.row_group(k).total_byte_size for k in range(facts.num_row_groups))
+    require_unpackable(name, file.seek(0, os.SEEK_END), max(unpacked, cells))
+    return _of_frame(parquet.read(), name)
+
+
+def _of_frame(frame: Any, name: str = "the DataFrame") -> Table:
+    if hasattr(frame, "iloc"):
+        index, columns = frame.index, [frame.iloc[:, k].array for k in range(frame.shape[1])]
+        levels = (
+            []
+            if index.name is None and type(index).__name__ == "RangeIndex"
+            else range(index.nlevels)
+        )
+        headers = [
+            *("" if index.names[k] in frame.columns else _text(index.names[k]) for k in levels),
+            *map(_text, frame.columns),
+        ]
+        return Table(
+            name, [*(index.get_level_values(k).array for k in levels), *columns], headers, first=0
+        )
+    frame = optional("pyarrow", "files").table(frame)
+    # pandas stores an index without a name as the last column.
+    order = sorted(
+        range(frame.num_columns),
+        key=lambda k: not frame.column_names[k].startswith("__index_level"),
+    )
+    headers = [re.sub(r"^__index_level.*", "", frame.column_names[k]) for k in order]
+    return Table(name, [frame.column(k) for k in order], headers, first=0)
+
+
+def _read_array(name: str, file: IO[bytes]) -> Table:
+    array = np.lib.format.read_array(file)
+    if array.dtype.names:
+        return Table(
+            name, [array[field] for field in array.dtype.names], list(array.dtype.names), first=0
+        )
+    if array.ndim not in (1, 2):
+        raise ValueError(f"its shape is {array.shape}")
+    array = array.astype(array.dtype.newbyteorder("=")).reshape(len(array), -1)
+    return Table(name, list(array.T), first=0)
+
+
+_BINARY: dict[str, Callable[[str, IO[bytes]], Table]] = {
+    ".parquet": _read_parquet,
+    ".pq": _read_parquet,
+    ".npy": _read_array,
+}
+
+
+def is_frame(source: object) -> bool:
+    return hasattr(source, "columns")
+
+
+def read_tables(source: Any, encoding: str = "utf-8-sig") -> list[Table]:
+    """One table, or one for each sheet of a workbook that is not empty."""
+    if is_frame(source):
+        return [_of_frame(source)]
+    with opened(name := os.fspath(source)) as file:
+        if file.suffix in _WORKBOOKS:
+            tables = _read_workbook(name, file.binary())
+        elif file.suffix in _BINARY:
+            try:
+                tables = [_BINARY[file.suffix](name, file.binary())]
+            except ValueError as error:
+                raise ValueError(
+                    f"{name} cannot be read as a {file.suffix} table: {error}"
                 ) from None
-        optional("pyarrow", "files")
-        with open(name, "rb") as file:
-            source = pandas.read_parquet(file, dtype_backend="numpy_nullable")
-    frame = source.to_pandas() if hasattr(source, "to_pandas") else source
-    return Table(name, [str(header).strip() for header in frame.columns], frame, None)
+        elif not (data := file.text(encoding)) or data.isspace():
+            tables = []
+        elif file.suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(data):
+            tables = [_read_json(name, data.decode())]
+        else:
+            tables = [Table(name, read_delimited(name, data), unit="line")]
+    if not any(map(len, tables)):
+        raise ValueError(f"{name} is empty")
+    return list(filter(len, tables))

@@ -20,11 +20,27 @@ _ALL_PAIRS_UP_TO = 16
 _RATING_ROWS = 250_000
 
 
-def set_key(items: Array, viewpoints: Array | None = None) -> Array:
+# The forms of an answer. Its items are in the order that each says.
+RANKING = 0  # an anchor, the chosen items, then the others
+PAIRS = 1  # the closer pair, the farther pair
+ODD, CENTRAL = 2, 3  # the chosen item, then the others
+RATING = 4  # the pair
+
+
+def set_key(items: Array) -> Array:
     """The same for the same items in any order; −1 is padding."""
-    keys = np.zeros(len(items), np.uint64) if viewpoints is None else scrambled(viewpoints, 1)
+    keys = np.zeros(len(items), np.uint64)
     for column in items.T:
         keys += scrambled(column) * (column >= 0)
+    return keys
+
+
+def question_keys(shown: Array, forms: Array) -> Array:
+    """The same for all the answers to one question."""
+    keys = set_key(shown[:, 1:])
+    keys += np.where(forms == RANKING, scrambled(shown[:, 0], 1), scrambled(shown[:, 0]))
+    if (pairs := forms == PAIRS).any():
+        keys[pairs] = scrambled(set_key(shown[pairs, :2])) + scrambled(set_key(shown[pairs, 2:4]))
     return keys
 
 
@@ -32,8 +48,9 @@ def set_key(items: Array, viewpoints: Array | None = None) -> Array:
 class Expansion:
     rows: Array
     sources: Array  # for each row, the one answer that it comes from, or the two
-    questions: Array  # for each answer, a key that other answers to its question share
     repeats: Array  # for each answer, whether it names an item twice
+    form: int
+    chosen: int = 1  # of a ranking; negative if those are in no order
 
 
 def _repeats(items: Array) -> Array:
@@ -45,7 +62,7 @@ def _repeats(items: Array) -> Array:
 
 
 def _by_pattern(
-    items: Array, pattern: list[list[int]], questions: Array, repeats: Array
+    items: Array, pattern: Any, repeats: Array, form: int, chosen: int = 1
 ) -> Expansion:
     """The same columns of every answer make its rows."""
     require_memory(60 * len(items) * len(pattern), "expanding the answers into comparisons")
@@ -54,44 +71,57 @@ def _by_pattern(
     if items.size and items.min() < 0:
         whole = rows.min(axis=1) >= 0
         rows, sources = rows[whole], sources[whole]
-    return Expansion(rows, sources, questions, repeats)
+    return Expansion(rows, sources, repeats, form, chosen)
+
+
+def _ranked_pairs(width: int, chosen: int, ordered: bool) -> Array:
+    """Places (nearer, farther) among the options: all of them, or enough to imply the others."""
+    places, rest = np.arange(width), width - chosen
+    if chosen <= _ALL_PAIRS_UP_TO:
+        near, far = np.nonzero(places[:chosen, None] < places)
+        return np.column_stack([near, far])[ordered | (far >= chosen)]
+    gaps = 1 << np.arange(width.bit_length())
+    within = np.stack(
+        np.broadcast_arrays(places[:chosen, None], places[:chosen, None] + gaps), axis=2
+    ).reshape(-1, 2)
+    if ordered:
+        last = np.column_stack([np.full(rest, chosen - 1), places[chosen:]])
+        return np.concatenate([within[within[:, 1] < chosen], last])
+    # No few pairs imply the others, so each item meets some from the other side.
+    turn = np.arange(max(chosen, rest))[:, None]
+    others = chosen + (turn + np.arange(min(rest, _ALL_PAIRS_UP_TO))) % rest
+    return np.unique(
+        np.stack(np.broadcast_arrays(turn % chosen, others), axis=2).reshape(-1, 2), axis=0
+    )
 
 
 def rankings(items: Array, chosen: int, ordered: bool) -> Expansion:
     """From the first column's viewpoint, the `chosen` next are nearer than the rest."""
-    width = items.shape[1] - 1
-    pattern = [
-        [0, 1 + near, 0, 1 + near + gap]
-        for near in range(chosen)
-        for gap in (
-            range(1, width - near)
-            if chosen <= _ALL_PAIRS_UP_TO
-            else sorted(
-                {*(1 << k for k in range(width.bit_length())), *range(chosen - near, width)}
-            )
-        )
-        if near + gap < width and (ordered or near + gap >= chosen)
-    ]
-    return _by_pattern(items, pattern, set_key(items[:, 1:], items[:, 0]), _repeats(items))
+    pattern = np.insert(1 + _ranked_pairs(items.shape[1] - 1, chosen, ordered), [0, 1], 0, axis=1)
+    return _by_pattern(items, pattern, _repeats(items), RANKING, chosen if ordered else -chosen)
 
 
 def choices(items: Array, central: bool) -> Expansion:
     """The first column is the odd one out, or the most central."""
     pairs = permutations(range(1, items.shape[1]), 2)
     pattern = [[a, 0, a, b] if central else [a, b, a, 0] for a, b in pairs]
-    return _by_pattern(items, pattern, set_key(items), _repeats(items))
+    return _by_pattern(items, pattern, _repeats(items), CENTRAL if central else ODD)
 
 
 def quadruplets(items: Array) -> Expansion:
-    first, second = set_key(items[:, :2]), set_key(items[:, 2:])
-    repeats = (items[:, 0] == items[:, 1]) | (items[:, 2] == items[:, 3]) | (first == second)
-    return _by_pattern(items, [[0, 1, 2, 3]], scrambled(first) + scrambled(second), repeats)
+    same = set_key(items[:, :2]) == set_key(items[:, 2:])
+    repeats = (items[:, 0] == items[:, 1]) | (items[:, 2] == items[:, 3]) | same
+    return _by_pattern(items, [[0, 1, 2, 3]], repeats, PAIRS)
 
 
 def neighbors(items: Array, n_items: int, ordered: bool) -> Expansion:
     """A sample of what the lists say: each neighbour is nearer than a random item not listed."""
-    within = rankings(items, items.shape[1] - 1, ordered)
     count = items.shape[1] - 1
+    within = (
+        rankings(items, count, True)
+        if ordered
+        else _by_pattern(items, [], _repeats(items), RANKING)
+    )
     draws = max(1, min(8, 200_000 // max(1, len(items) * count)))
     owners = np.repeat(np.arange(len(items), dtype=np.int32), draws * count)
     near = np.tile(items[:, 1:], draws).ravel()
@@ -101,8 +131,8 @@ def neighbors(items: Array, n_items: int, ordered: bool) -> Expansion:
     return Expansion(
         np.concatenate([within.rows, rows[valid]]),
         np.concatenate([within.sources, owners[valid, None]]),
-        within.questions,
         within.repeats,
+        RANKING,
     )
 
 
@@ -137,7 +167,7 @@ def ratings(pairs: Array, values: Array, raters: Array | None) -> Expansion:
         both = np.column_stack([one, other])[kept].astype(np.int32)
         found.append(np.where((values[one] < values[other])[kept, None], both, both[:, ::-1]))
     sources = np.concatenate(found)
-    return Expansion(pairs[sources].reshape(-1, 4), sources, keys, ~usable)
+    return Expansion(pairs[sources].reshape(-1, 4), sources, ~usable, RATING)
 
 
 def item_table(name: str, rows: Any, n_items: int | None, least: int, most: int | None) -> Array:
