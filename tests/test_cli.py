@@ -1,4 +1,5 @@
 import csv
+import os
 import re
 import subprocess
 import sys
@@ -96,7 +97,7 @@ def test_labels_stay_text_from_answers_to_points_to_picture(run):
         ("fit answers.csv -o out.txt", ".csv or .npy"),
         ("fit answers.csv -o nowhere/out.csv", "folder"),
         ("fit answers.csv -o answers.csv", "also in use"),
-        ("fit X.npy -o out.csv", "UTF-8"),
+        ("fit X.npy -o out.csv", "kind"),
         ("embed answers.csv -d 2 -o out.npy", ".npy or .npz"),
         ("embed X.npy -d 2 -o out.npy --max-comparisons 5", "at least"),
         ("place answers.csv X.npy -o out.npy", "not a saved model"),
@@ -110,3 +111,42 @@ def test_a_failure_is_one_line_and_writes_nothing(run, tmp_path, command, words)
     assert (status, err.count("\n")) == (1, 1)
     assert words in err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_fit_takes_several_files_and_says_what_it_read(run):
+    files = Path(__file__).parent / "files"
+    status, out, _ = run(f"fit {files}/participant_1.csv {files}/participant_2.csv -d 1")
+    assert status == 0
+    for words in (
+        "168 triplet answers about 8 items, from 2",
+        "near (nearer)",
+        "'fox' is nearer to 'gnu' than to 'cat'",
+    ):
+        assert words in out
+    assert run(f"fit {files}/key_presses.csv -d 1 --answers f,j")[0] == 0
+    assert run(f"fit {files}/odd_last.txt -d 1 --kind odd-one-out --columns 2,0,1")[0] == 0
+
+
+def test_labels_are_written_beside_an_array(run):
+    answers = Path(__file__).parent / "files/ids_with_gap.csv"
+    assert run(f"fit {answers} -d 1 -o points.npy")[0] == 0
+    labels = [line.split(",")[0] for line in Path("points.labels.csv").read_text().split()[1:]]
+    assert labels == lloe.read_comparisons(answers).labels
+    assert float(run(f"score points.npy {answers}")[1].split()[1]) > 0.95
+
+
+def test_a_label_with_a_carriage_return_reads_back_whole(run):
+    rows = [[["a\rb", "c\nd", "e", "f"][k] for k in row] for row in triplets(X[:4], 99)]
+    with open("breaks.csv", "w", newline="") as file:
+        csv.writer(file).writerows([["anchor", "near", "far"], *rows])
+    assert run("fit breaks.csv -o points.csv")[0] == 0
+    assert run("score points.csv breaks.csv")[1].startswith("accuracy 1.0")
+
+
+def test_an_ascii_terminal_is_no_failure():
+    done = subprocess.run(
+        [sys.executable, "-m", "lloe_native", "fit", Path(__file__).parent / "files/accents.csv"],
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (0, b"")

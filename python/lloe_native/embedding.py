@@ -19,7 +19,7 @@ from ._plot.maps import plot_curve, plot_map, plot_scale
 from ._read.studies import as_comparisons
 from ._util.arrays import dense_matrix
 from ._util.checks import optional
-from ._util.labels import numbers_of, positions
+from ._util.labels import index_labels, numbers_of, positions
 from ._util.procrustes import Similarity
 from ._util.progress import Progress
 from ._util.resources import using_threads
@@ -161,12 +161,12 @@ class Embedding:
         Returns:
             A Placer, which holds the reference's rows of those vectors.
         """
-        oracle, reference = as_oracle(oracle), self._guide()[0]
+        oracle, (reference, labels) = as_oracle(oracle), self._guide()
         if not isinstance(oracle, VectorOracle):
             raise TypeError(
                 f"a placer needs a VectorOracle, not a {type(oracle).__name__}; use place"
             )
-        rows = oracle.data[_members_in(oracle, reference, None)]
+        rows = oracle.data[_members_in(oracle, reference, labels)]
         placer = Placer(reference, rows, oracle.metric)
         with using_threads(None):
             placer._require_agreement(self.report.held_out_error)
@@ -192,7 +192,7 @@ class Embedding:
 
     def align(self, target: Any) -> Embedding:
         """Returns a copy moved, turned, mirrored and scaled onto an Embedding or an array."""
-        if isinstance(target, Embedding):
+        if isinstance(target := as_points(target), Embedding):
             goal = target._points_named(self._names())
         else:
             goal = dense_matrix("target", target)
@@ -292,6 +292,16 @@ class Embedding:
             f"Embedding of {len(self):,} items in {self.points.shape[1]}"
             f" dimensions\n{self.report!r}"
         )
+
+
+def as_points(source: Any) -> Any:
+    """A DataFrame with labels as an Embedding, so that its rows are matched by them."""
+    labels = index_labels(source)
+    return (
+        source
+        if labels is None
+        else Embedding(dense_matrix("the points", source), Report(), labels)
+    )
 
 
 def load(path: PathLike) -> Embedding | Placer:

@@ -13,6 +13,8 @@ from ._model.answers import answer_codes
 from ._native import core
 from ._util import checks
 from ._util.arrays import SparseRows, checked_csr, dense_matrix, is_sparse, row_blocks, vectors
+from ._util.labels import index_labels
+from ._util.matrices import labelled_square, square_matrix
 from ._util.types import Array
 
 METRICS = ("euclidean", "cosine", "manhattan")
@@ -63,20 +65,23 @@ class VectorOracle(Oracle):
     def __init__(self, X: Any, metric: str = "euclidean") -> None:
         self.metric = checks.one_of("metric", metric, METRICS)
         self.data = vectors("X", X, metric)
-        self.n_items = self.data.shape[0]
+        self.n_items, self.labels = self.data.shape[0], index_labels(X)
 
     def _build(self) -> core.Oracle:
         return native_vectors(self.data, self.data[:0], self.metric)
 
 
 class MatrixOracle(Oracle):
-    """Compares dissimilarities: row a of `D` is the view from a, and NaN is unknown."""
+    """Compares dissimilarities: row a of `D` is the view from a, and NaN is unknown.
+
+    A triangle is mirrored, and a DataFrame keeps its labels.
+    """
 
     def __init__(self, D: Any) -> None:
         if is_sparse(D):
             raise TypeError("D must be dense, with NaN for unknown; for edges use GraphOracle")
-        self.data = dense_matrix("D", D)
-        self.n_items = _square_size("D", self.data.shape)
+        self.data, self.labels = square_matrix("D", D)
+        self.n_items = len(self.data)
 
     def _build(self) -> core.Oracle:
         return core.matrix_oracle(self.data)
@@ -102,7 +107,8 @@ class GraphOracle(Oracle):
         elif isinstance(adjacency, SparseRows):
             given = adjacency
         else:
-            given = SparseRows.from_dense(dense_matrix("adjacency", adjacency))
+            dense, self.labels = labelled_square("adjacency", adjacency)
+            given = SparseRows.from_dense(dense)
         self.n_items = _square_size("adjacency", given.shape)
         starts, ends, lengths = given.owners(), given.columns, given.values
         if not (fine := lengths >= 0).all():
@@ -211,6 +217,6 @@ def as_oracle(source: Any) -> Oracle:
         rows = checked_csr("X", source) if square else None
         if rows is not None and not rows.diagonal().any() and (rows != rows.T).nnz == 0:
             raise _ambiguous("GraphOracle(array) for edge lengths")
-    elif _could_be_dissimilarities(source := dense_matrix("X", source)):
+    elif _could_be_dissimilarities(dense_matrix("X", source)):
         raise _ambiguous("MatrixOracle(array) for dissimilarities")
     return VectorOracle(source)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._util.checks import optional
-from .._util.labels import positions
+from .._util.labels import index_labels, positions
 from .._util.types import Array
 from .labels import place_labels
 
@@ -42,8 +42,13 @@ class _Colours:
         if color is None or isinstance(color, str):
             self.rgba = np.broadcast_to(matplotlib.colors.to_rgba(color or "C0"), (len(items), 4))
             return
+        if (labels := index_labels(color)) is not None:
+            color = dict(zip(labels, color.tolist(), strict=True))
         if isinstance(color, Mapping):
-            values = [*color.values(), "(none)"]
+            if (positions(items, color) < 0).all():
+                raise ValueError("color has none of the items' labels")
+            values = [*color.values()]
+            values.append(np.nan if all(isinstance(one, float) for one in values) else "(none)")
             color = [values[place] for place in positions(items, color)]
         color = np.asarray(color)
         if color.shape != (len(items),):
