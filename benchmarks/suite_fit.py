@@ -131,12 +131,18 @@ def reading(bench: Bench) -> None:
     names = np.array([f"image_{k:05}.jpg" for k in range(50_000)], object)
     rows = names[np.random.default_rng(bench.seed).integers(0, len(names), (count, 3))]
     with tempfile.TemporaryDirectory() as folder:
-        pd.DataFrame(rows, columns=["head", "winner", "loser"]).to_csv(
-            path := f"{folder}/study.csv", index=False
-        )
-        bench.record(
-            f"{count:,} labelled rows", seconds=timed(lambda: lloe.read_comparisons(path)).seconds
-        )
+        frame = pd.DataFrame(rows, columns=["head", "winner", "loser"])
+        for size in (count // 10, count):
+            frame[:size].to_csv(path := f"{folder}/study.csv", index=False)
+            bench.record(
+                f"{size:,} labelled rows",
+                seconds=timed(lambda path=path: lloe.read_comparisons(path)).seconds,
+                pandas_seconds=timed(lambda path=path: pd.read_csv(path, dtype="category")).seconds,
+            )
+        for k in range(files := bench.size(1000, 100)):
+            frame[200 * k : 200 * (k + 1)].to_csv(f"{folder}/person_{k}.csv", index=False)
+        run = timed(lambda: lloe.read_comparisons(f"{folder}/person_*.csv"))
+        bench.record(f"{files:,} files of 200 rows", seconds=run.seconds)
 
 
 CASES = (studies, thirty_dimensions, large, neighbours, reading)
