@@ -17,7 +17,7 @@ from ..comparisons import Reading
 from ..report import listed
 from .decoded import Decoded
 from .headers import Column, heading
-from .items import MISSING, blank_missing, item_label, numbered, one_case, renumbered, require_items
+from .items import MISSING, blank_missing, item_label, numbered, one_case, renumber, require_items
 from .layouts import CHOICES, RATINGS, Layout, Options
 from .numbers import numbers_in
 
@@ -268,7 +268,7 @@ class _Decoder:
         if kind in RATINGS:
             used, codes = np.unique(self._answer.codes[self._rows], return_inverse=True)
             return numbers_in(
-                Column(codes, [self._answer.values[code] for code in used]), self._locate
+                Column(codes, [self._answer.cells[code] for code in used]), self._locate
             )
         options, names = self._items[:, kind == "triplet" :], self._names[kind == "triplet" :]
         if kind == "quadruplet":
@@ -315,9 +315,8 @@ class _Decoder:
                 f"{self._name} has no rows with an item in each of {', '.join(self._names)}"
             )
         answers = self._answers(labels)
-        items, labels = renumbered(
-            self._items, labels, one_case(self._items, labels, options.ignore_case, self._name)
-        )
+        items = self._items
+        labels = renumber(items, labels, one_case(items, labels, options.ignore_case, self._name))
         self._require_header(labels)
         require_items(items, len(labels), self._names, lists, first.guessed, self._name)
         if answers is not None and np.isnan(answers).all():

@@ -33,14 +33,17 @@ class Column:
     """Cells as numbers into their distinct values. An empty cell is ""."""
 
     codes: Array
-    values: list[str]
+    cells: list[str]  # as they were written
+
+    @cached_property
+    def values(self) -> list[str]:
+        """As labels."""
+        return list(map(from_cell, self.cells))
 
     @classmethod
     def of(cls, text: Any) -> Column:
         distinct = text.dictionary_encode().combine_chunks()
-        return cls(
-            distinct.indices.to_numpy(), list(map(from_cell, distinct.dictionary.to_pylist()))
-        )
+        return cls(distinct.indices.to_numpy(), distinct.dictionary.to_pylist())
 
     def where(self, test: Callable[[str], object]) -> Array:
         return np.array([bool(test(value)) for value in self.values], bool)[self.codes]

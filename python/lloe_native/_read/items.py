@@ -27,15 +27,32 @@ def item_label(cell: str) -> str:
     return label_text(sources[0]) if len(sources) == 1 else cell
 
 
-def renumbered(items: Array, labels: list[str], kept: list[str]) -> tuple[Array, list[str]]:
-    """`kept` has each label's new name, or "" for none. Those that no row uses are left out."""
+def _blocks(items: Array) -> list[Array]:
+    """Views of some rows each, since a fresh array for all of them costs more than the work."""
+    return np.array_split(items, 1 + len(items) // 2**18)
+
+
+def _counts(items: Array, n_labels: int) -> Array:
+    """How often each label occurs in each column."""
+    counts = np.zeros((items.shape[1], n_labels + 1), int)
+    for block in _blocks(items):
+        for own, column in zip(counts, block.T, strict=True):
+            own += np.bincount(column + 1, minlength=n_labels + 1)
+    return counts[:, 1:]
+
+
+def renumber(items: Array, labels: list[str], kept: list[str]) -> list[str]:
+    """In place. `kept` has each label's new name, or "" for none; unused ones are left out."""
     used = np.zeros(len(labels) + 1, bool)
-    used[items] = True
+    used[items.ravel()] = True
     names = natural_order(
         {name for name, seen in zip(kept, used[:-1].tolist(), strict=True) if seen and name}
     )
     numbers = {name: number for number, name in enumerate(names)}
-    return np.array([*(numbers.get(name, -1) for name in kept), -1], np.int32)[items], names
+    new = np.array([*(numbers.get(name, -1) for name in kept), -1], np.int32)
+    for block in _blocks(items):
+        block[:] = new[block]
+    return names
 
 
 def numbered(columns: list[Column], locate: Callable[[int], str]) -> tuple[Array, list[str]]:
@@ -50,7 +67,9 @@ def numbered(columns: list[Column], locate: Callable[[int], str]) -> tuple[Array
                 " limit"
             )
         own = [numbers.setdefault(item_label(value), len(numbers) - 1) for value in column.values]
-        items[:, k] = np.array(own, np.int32)[column.codes]
+        table = np.array(own, np.int32)
+        for block, codes in zip(_blocks(items), _blocks(column.codes), strict=True):
+            block[:, k] = table[codes]
     return items, list(numbers)[1:]
 
 
@@ -75,9 +94,7 @@ def one_case(items: Array, labels: list[str], ignore_case: bool | None, name: st
         groups[label.casefold().removesuffix(".")].append(number)
     if ignore_case is False or len(groups) == len(labels):
         return labels
-    counts = np.array(
-        [np.bincount(column + 1, minlength=len(labels) + 1)[1:] for column in items.T]
-    )
+    counts = _counts(items, len(labels))
     twins = [
         own
         for own in ([k for k in group if counts[:, k].any()] for group in groups.values())
@@ -108,7 +125,7 @@ def require_items(
     items: Array, n_labels: int, names: list[str], lists: bool, guessed: bool, source: str
 ) -> None:
     """Refuses a column of times or counters. In `lists`, each anchor may well come only once."""
-    counts = np.array([np.bincount(column + 1, minlength=n_labels + 1)[1:] for column in items.T])
+    counts = _counts(items, n_labels)
     total = counts.sum(axis=0)
     for k, own in enumerate(counts):
         once, apart = own[total == 1].sum(), own[own == total].sum()

@@ -17,12 +17,15 @@ _GROUPING_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 
 
 def _plain_number(text: str) -> str:
-    return _GROUPING_SPACE.sub("", text.replace("−", "-"))
+    return _GROUPING_SPACE.sub("", text.strip().strip("'\"\u200b\ufeff").replace("−", "-"))
 
 
 def numbers_in(column: Column, locate: Callable[[int], str]) -> Array:
     """With a decimal point or a decimal comma; NaN for a missing value."""
-    texts = ["nan" if text.casefold() in MISSING else _plain_number(text) for text in column.values]
+    texts = [
+        "nan" if label.casefold() in MISSING else _plain_number(cell)
+        for label, cell in zip(column.values, column.cells, strict=True)
+    ]
     commas = [text for text in texts if "," in text]
     grouped = bool(commas) and all(map(_GROUPED, commas))
     thousands = grouped and any("." in text or text.count(",") > 1 for text in texts)
