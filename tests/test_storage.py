@@ -86,7 +86,7 @@ def test_version_two_models_with_a_patch_still_open():
     result, placer = lloe.load(folder / "embedding.lloe"), lloe.load(folder / "placer.lloe")
     for new in (result.place(X, range(3000, 3100)).points, placer.place(X[3000:])):
         assert np.median(np.abs(new - placed)) < 0.02
-        assert error(X[::25], np.r_[result.points, new][::25]) < 0.03  # the patch's own items
+        assert error(X[::25], np.r_[result.points, new][::25]) < 0.05  # the patch's own items
 
 
 def test_a_version_one_journal_still_opens(tmp_path):

@@ -391,6 +391,12 @@ def _item_count(table: Array, n_items: int | None, labels: Labels) -> int:
     return count
 
 
+def _where(table: Array, kept: Array) -> Array:
+    """As table[kept], but each row is one value, which needs no list of row numbers."""
+    whole = np.ascontiguousarray(table).view(f"V{table.shape[1] * table.itemsize}")[:, 0]
+    return whole[kept].view(table.dtype).reshape(-1, table.shape[1])
+
+
 def _built(
     kind: str,
     table: Array,
@@ -403,15 +409,11 @@ def _built(
     participants: Any = None,
 ) -> Comparisons:
     count, who = _item_count(table, n_items, labels), _per_row(participants, len(table))
-    # The answers keep their own copy, whatever becomes of the caller's array.
-    table, who = (
-        (table.copy(), who)
-        if answered.all()
-        else (table[answered], None if who is None else who[answered])
-    )
+    if not answered.all():
+        table, who = table[answered], None if who is None else who[answered]
     found = expand(table, who)
     rows, sources = found.rows, found.sources
-    if (np.diff(sources[:, 0]) < 0).any():
+    if (sources[1:, 0] < sources[:-1, 0]).any():
         order = np.argsort(sources[:, 0], kind="stable")
         rows, sources = rows[order], sources[order]
     # A check is passed if the repeated item was put nearest to itself.
@@ -424,13 +426,10 @@ def _built(
         near_self, far_self = (
             np.bincount(places, asked[:, k] == asked[:, k + 1], repeats.sum()) > 0 for k in (0, 2)
         )
-        passed, table, who = (
-            near_self & ~far_self,
-            table.compress(usable, axis=0),
-            None if who is None else who[usable],
-        )
-        rows, sources = rows.compress(~check, axis=0), sources.compress(~check, axis=0)
-        sources = (np.cumsum(usable, dtype=np.int32) - 1)[sources]
+        passed, who = near_self & ~far_self, None if who is None else who[usable]
+        rows, sources = _where(rows, ~check), _where(sources, ~check)
+        sources -= np.cumsum(repeats, dtype=np.int32)[sources]
+    table = _where(table, usable)  # a copy, whatever becomes of the caller's array
     forms = np.broadcast_to(np.array([found.form, found.chosen], np.int32), (len(table), 2))
     unanswered, names = int((~answered).sum()), checks.distinct_labels(labels, count)
     return Comparisons(
