@@ -1,0 +1,253 @@
+"""One joint fit of a study: selection, a held-out check, the points and their diagnostics."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._model.objective import Deduplicated, Objective, Votes
+from .._native import core
+from .._util.arrays import dense_matrix
+from .._util.procrustes import Similarity
+from .._util.progress import Progress
+from .._util.random import Stream, scrambled
+from .._util.types import Array
+from ..comparisons import Comparisons
+from ..embedding import Embedding
+from ..report import Report, listed
+from . import diagnostics
+from .neighbor_lists import fit_lists, graph_start
+from .selection import (
+    LEAST_TO_VALIDATE,
+    Fold,
+    Selection,
+    best_of,
+    one_standard_error,
+    rescaled,
+    without_validation,
+)
+
+# Of the questions, the share held out, and the fewest answers that make it worth doing.
+_HELD_OUT, _LEAST_TO_SPLIT = 0.1, 200
+# Validation takes folds of a fifth until it has seen this many answers.
+_FOLDS, _ENOUGH_TO_VALIDATE = 5, 15_000
+_EVALUATIONS, _TOLERANCE = 600, 3e-5
+
+
+def _require_one_group(study: Comparisons, items: Array, rows: Array) -> None:
+    groups = core.connected_groups(rows, len(items))
+    if not groups.any():
+        return
+    firsts, sizes = np.unique(groups, return_counts=True)
+    largest = items[groups == firsts[sizes.argmax()]].tolist()
+    names = largest if study.labels is None else [study.labels[item] for item in largest]
+    raise ValueError(
+        f"the items fall into {len(sizes)} groups that are never compared with each other, of sizes"
+        f" {listed(sorted(sizes.tolist(), reverse=True))}, so they cannot share a map. Fit one"
+        " group at a time: comparisons.groups() returns them, and `where` or a mask selects rows."
+        f" The largest holds {listed(names)}"
+    )
+
+
+class JointFit:
+    """Works on the items that have an answer, renumbered without gaps."""
+
+    def __init__(self, study: Comparisons, seed: int, progress: Progress) -> None:
+        if not len(study.rows):
+            raise ValueError(
+                f"there is no usable answer to fit: {study.n_attention_checks} repeat an item, "
+                f"{study.n_unanswered} are empty, and any others give no order"
+            )
+        self._study, self._progress = study, progress
+        self._stream = Stream(seed, "fit")
+        self._report = Report(method="fit", seed=seed, n_comparisons=len(study))
+        with progress.stage("prepare"):
+            rows, lists = study.rows, study._lists
+            answered = np.zeros(study.n_items + 1, bool)
+            answered[rows if lists is None else lists] = True
+            self._items = np.flatnonzero(answered[:-1])
+            sources = study._sources
+            if len(self._items) < study.n_items:
+                numbers = np.append(np.cumsum(answered[:-1], dtype=np.int32) - 1, np.int32(-1))
+                whole = answered[rows[:, 3]]
+                rows, sources, lists = (
+                    numbers[rows[whole]],
+                    sources[whole],
+                    None if lists is None else numbers[lists],
+                )
+            self._lists, self._distinct = lists, Deduplicated(rows, sources, len(study))
+            _require_one_group(
+                study,
+                self._items,
+                self._distinct.rows if lists is None else np.where(lists < 0, lists[:, :1], lists),
+            )
+            # By question, so that no vote on a held-out question, nor any row from it, is fitted.
+            self._fold_draws = (scrambled(study._questions, seed) >> np.uint64(40)).astype(
+                np.float32
+            ) / 2**24
+
+    def given_start(self, init: Any, dimension: int) -> Array:
+        points = (
+            init._points_of(self._study)
+            if isinstance(init, Embedding)
+            else dense_matrix("init", init)
+        )
+        if points.shape != (self._study.n_items, dimension) or np.isinf(points).any():
+            raise ValueError(
+                f"init must be finite, of shape {(self._study.n_items, dimension)}, not"
+                f" {points.shape}"
+            )
+        points = np.asarray(points[self._items], float)
+        points = np.nan_to_num(points - np.nanmean(points, axis=0))
+        size = np.sqrt(points.var(axis=0).sum()) or 1.0
+        return np.asarray(3 * points / size + 1e-3 * self._stream.jitter(*points.shape))
+
+    def _folds(self, held_out: float) -> list[Fold]:
+        """Among the answers that are not held out."""
+        draws = (self._fold_draws - held_out) / (1 - held_out)
+        width = min(1 / _FOLDS, 100_000 / len(draws))
+        folds: list[Fold] = []
+        for k in range(_FOLDS):
+            test = (draws >= k * width) & (draws < (k + 1) * width)
+            fold = Fold(self._distinct.votes((draws >= 0) & ~test), self._distinct.votes(test))
+            if len(fold.train.rows) and len(fold.test.rows):
+                folds.append(fold)
+            if sum(fold.test.total for fold in folds) >= _ENOUGH_TO_VALIDATE:
+                break
+        return folds
+
+    def _select(
+        self,
+        held_out: float,
+        dimensions: list[int],
+        open_ended: bool,
+        loss: str,
+        ridge: float | None,
+    ) -> tuple[int, Objective, Array | None]:
+        """The dimension, the objective, and points to go on from."""
+        choosing = len(dimensions) > 1
+        searching = loss == "auto" and self._lists is None and len(self._study) >= LEAST_TO_VALIDATE
+        folds = self._folds(held_out) if choosing or searching else []
+        if choosing and not folds:
+            raise ValueError("there are too few answers to choose n_components; give one")
+        train, size = self._distinct.votes(self._fold_draws >= held_out), len(self._items)
+        if not folds:
+            name = "logistic" if loss == "auto" else loss
+            if self._lists is not None:  # a penalty would bend a layout that is held only locally
+                return dimensions[0], Objective(name, ridge or 0.0), None
+            return dimensions[0], *without_validation(
+                train, size, dimensions[0], name, ridge, self._stream
+            )
+        curve = Selection(folds, size, self._stream, self._progress).curve(
+            dimensions, open_ended, loss, ridge
+        )
+        dimension = one_standard_error(curve)
+        if choosing:
+            self._report.dimension_curve = [
+                {"n_components": d, "error": one.error, "standard_error": one.standard_error}
+                for d, one in curve.items()
+            ]
+            self._report.notes.append(
+                f"{dimension} is the fewest dimensions whose cross-validated error is within one "
+                "standard error of the least."
+            )
+        chosen = curve[dimension]
+        if self._lists is not None:
+            return dimension, replace(chosen.objective, ridge=ridge or 0.0), None
+        # Each fold had a start of its own, which makes restarts at next to no cost.
+        return dimension, chosen.objective, best_of(chosen.points, chosen.objective, train)
+
+    def _minimize(
+        self, answers: Array | None, start: Array | None, dimension: int, tolerance: float
+    ) -> tuple[Array, core.SolverSummary, Votes]:
+        votes, size = self._distinct.votes(answers), len(self._items)
+        if self._lists is None and start is not None:
+            self._progress.advance()
+            return *self._objective.minimize(votes, start, _EVALUATIONS, tolerance), votes
+        assert self._lists is not None
+        lists = self._lists if answers is None else self._lists[answers > 0]
+        if start is None:
+            start = graph_start(lists, size, dimension, self._objective.loss, self._stream)
+        return *fit_lists(lists, votes, self._objective, start, self._stream, self._progress), votes
+
+    def fit(
+        self,
+        dimensions: list[int],
+        open_ended: bool,
+        loss: str,
+        ridge: float | None,
+        init: Array | None,
+    ) -> None:
+        report, stage = self._report, self._progress.stage
+        split = len(self._study) >= _LEAST_TO_SPLIT
+        held_out = min(_HELD_OUT, 200_000 / len(self._study)) * split
+        if not self._distinct.weights(
+            self._fold_draws >= held_out
+        ).any():  # all are votes on few questions
+            held_out = 0
+        with stage("selection"):
+            dimension, self._objective, start = self._select(
+                held_out, dimensions, open_ended, loss, ridge
+            )
+        if init is not None:
+            start = rescaled(init, self._objective.loss)
+        with stage("check"):
+            test = self._fold_draws < held_out
+            spared = self._distinct.votes(test)
+            if len(spared.rows):
+                start = self._minimize(~test, start, dimension, 10 * _TOLERANCE)[0]
+                report.held_out_error, report.n_held_out = spared.error(start), int(test.sum())
+        with stage("fit"):
+            points, summary, self._votes = self._minimize(None, start, dimension, _TOLERANCE)
+        if not points.var(axis=0).sum() > 1e-12:
+            raise RuntimeError(
+                "the fit collapsed to a single point: the answers cancel out, or regularization is"
+                " too strong"
+            )
+        self._points = core.principal_frame(points)
+        # Centring lowers the ridge's share of the loss.
+        centring = self._objective.ridge * len(points) * float((points.mean(axis=0) ** 2).sum())
+        report.loss, report.stop_reason = summary.loss - centring, summary.stop
+
+    def _replicate(self, units: Array) -> Array:
+        count = int(units.max()) + 1
+        weights = np.bincount(self._stream.integers(count, count), minlength=count)[units]
+        if not len(self._distinct.votes(weights).rows):
+            return np.full(self._points.shape, np.nan)
+        points, _, votes = self._minimize(weights, self._points, self._points.shape[1], _TOLERANCE)
+        points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan
+        return Similarity.between(points, self._points)(points)
+
+    def _spread(self, values: Array) -> Array:
+        """With NaN for the items that have no answer."""
+        full = np.full((self._study.n_items, *values.shape[1:]), np.nan)
+        full[self._items] = values
+        return full
+
+    def result(self, replicates: int) -> Embedding:
+        study, report, objective = self._study, self._report, self._objective
+        points, samples = self._spread(self._points), None
+        if replicates:
+            with self._progress.stage("bootstrap", replicates, "refits"):
+                units = np.arange(len(study))
+                if study.participants is not None and len(set(study.participants.tolist())) > 1:
+                    units = np.unique(study.participants, return_inverse=True)[1]
+                samples = np.stack(
+                    [self._spread(self._replicate(units)) for _ in range(replicates)]
+                )
+        with self._progress.stage("diagnostics"):
+            report.item_errors = self._spread(diagnostics.item_errors(self._votes, self._points))
+            report.participants = diagnostics.participant_table(study, points)
+            report.position_bias = diagnostics.first_option_bias(study, points)
+            if study.kind not in ("neighbors", "dissimilarity"):
+                report.noise_ceiling = diagnostics.noise_ceiling(self._votes)
+        report.method = f"fit, {objective.loss} loss, regularization {objective.ridge:.3g}"
+        report.loss_name, report.regularization = objective.loss, objective.ridge
+        report.n_attention_checks, report.n_unanswered = (
+            study.n_attention_checks,
+            study.n_unanswered,
+        )
+        report.seconds = self._progress.seconds
+        return Embedding(points, report, study.labels, _objective=objective, _samples=samples)
