@@ -102,10 +102,7 @@ def test_every_form_of_response_gives_the_same_embedding():
     for form, result in zip(forms, results, strict=True):
         assert np.array_equal(result.points, results[0].points)
         assert result.score(form) == pytest.approx(wanted)
-    repeated = votes[votes.sum(axis=1) > 1]
-    assert results[0].report.noise_ceiling == pytest.approx(
-        repeated.max(axis=1).sum() / repeated.sum()
-    )
+    assert len({result.report.noise_ceiling for result in results}) == 1
 
 
 def test_votes_on_one_question_are_held_out_together():

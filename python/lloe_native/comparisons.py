@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ._model import kinds
+from ._model.choices import Choices
 from ._native import core
 from ._util import checks
 from ._util.arrays import unmasked
@@ -63,6 +64,10 @@ class Comparisons:
     def _offsets(self) -> Array:
         """Where each answer's rows begin."""
         return np.append(0, np.cumsum(np.bincount(self._sources[:, 0], minlength=len(self))))
+
+    @property
+    def _choices(self) -> Choices:
+        return Choices(self.rows, self._sources, self._shown, self._forms)
 
     @property
     def _lists(self) -> Array | None:

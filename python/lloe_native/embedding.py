@@ -11,7 +11,7 @@ import numpy as np
 
 from ._io.models import Stored, read_model, require
 from ._model.noise import Noise
-from ._model.objective import LOSSES, Objective, Votes
+from ._model.objective import LOSSES, Objective
 from ._model.reference import Reference
 from ._place.from_comparisons import from_comparisons, objective_of
 from ._place.from_oracle import from_oracle
@@ -173,7 +173,10 @@ class Embedding:
         return placer
 
     def score(self, comparisons: Any) -> float:
-        """Returns the share of `comparisons` that the points keep. Items are matched by label."""
+        """Returns the share of the choices that the points predict. Items are matched by label.
+
+        A ranking of several items counts by the share of its pairs that are in order.
+        """
         study = as_comparisons(comparisons)
         if not len(study.rows):
             raise ValueError("there is no usable answer to score")
@@ -188,7 +191,7 @@ class Embedding:
                 f"answers about items without a point count as wrong: {listed(names)}", stacklevel=2
             )
         with using_threads(None):
-            return 1 - Votes(study.rows, np.ones(len(study.rows), np.float32)).error(points)
+            return study._choices.agreement(points).share
 
     def align(self, target: Any) -> Embedding:
         """Returns a copy moved, turned, mirrored and scaled onto an Embedding or an array."""
@@ -321,7 +324,7 @@ def finished(result: Embedding, unplaced_rows: Array | None = None) -> Embedding
     names = result._names() if len(unplaced_rows) else []
     report.unplaced = [names[row] for row in unplaced_rows.tolist()]
     warn_unplaced(report.unplaced)
-    if report.held_out_error > 0.45 and report.n_held_out >= 100:
+    if 1 - report.held_out_error < report.chance + 0.05 and report.n_held_out >= 100:
         warnings.warn("the points predict held-out answers no better than chance", stacklevel=3)
     return result
 

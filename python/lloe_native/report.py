@@ -38,6 +38,8 @@ class Report:
     n_comparisons: int = 0
     held_out_error: float = math.nan
     n_held_out: int = 0
+    measure: str = "choices"
+    chance: float = 0.5
     unplaced: list[Any] = field(default_factory=list)
     loss: float = math.nan
     stop_reason: str = ""
@@ -62,6 +64,7 @@ class Report:
     n_attention_checks: int = 0
     n_unanswered: int = 0
     noise_ceiling: float = math.nan
+    n_repeated: int = 0
     item_errors: Array = field(default_factory=lambda: np.empty(0))
     participants: list[dict[str, Any]] = field(default_factory=list)
     dimension_curve: list[dict[str, float]] = field(default_factory=list)
@@ -73,6 +76,12 @@ class Report:
     def __repr__(self) -> str:
         stages = ", ".join(f"{name} {seconds:.2f}" for name, seconds in self.seconds.items())
         measured = f"{self.held_out_error:.4f} on {self.n_held_out:,} answers"
+        if self.loss_name or self.chance != 0.5 or self.measure != "choices":
+            measured += f", by {self.measure}; guessing has {1 - self.chance:.2f}"
+        ceiling = (
+            f"{self.noise_ceiling:.4f} accuracy"
+            + bool(self.n_repeated) * f", from {self.n_repeated:,} repeated questions"
+        )
         left_out = f"{self.n_attention_checks:,} attention checks, {self.n_unanswered:,} unanswered"
         # Worth a line once it is both large and four standard errors from none.
         biased = abs(self.position_bias) > max(0.05, 2 / math.sqrt(max(self.n_comparisons, 1)))
@@ -82,7 +91,7 @@ class Report:
             "held-out error": measured if self.n_held_out else "not measured: too few answers",
             "among neighbours": self.neighbor_error >= 0 and f"{self.neighbor_error:.4f}",
             "worst region": self.worst_region_error >= 0 and f"{self.worst_region_error:.4f}",
-            "noise ceiling": self.noise_ceiling >= 0 and f"{self.noise_ceiling:.4f} accuracy",
+            "noise ceiling": self.noise_ceiling >= 0 and ceiling,
             "wrong answers": self.wrong_answer_rate > 0 and f"about {self.wrong_answer_rate:.1%}",
             "position bias": biased and bias,
             "comparisons": f"{self.n_comparisons:,}",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.objective import Votes, row_keys
+from .._model.objective import Votes
 from .._util.types import Array
 from ..comparisons import Comparisons
 from ..report import position_bias
@@ -26,23 +26,6 @@ def item_errors(votes: Votes, points: Array) -> Array:
             np.bincount(items, weights * once, len(points)) for weights in (wrong, votes.weights)
         ]
     return np.asarray(totals[0] / np.where(totals[1] > 0, totals[1], np.nan))
-
-
-def noise_ceiling(votes: Votes) -> float:
-    """The accuracy of siding with the majority, on comparisons answered more than once."""
-    rows = votes.rows
-    flipped = (rows[:, 0] > rows[:, 2]) | ((rows[:, 0] == rows[:, 2]) & (rows[:, 1] > rows[:, 3]))
-    halves = np.ascontiguousarray(rows).view(np.uint64)
-    keys = row_keys(np.where(flipped[:, None], halves[:, ::-1], halves).view(np.int32))
-    order = np.argsort(keys)
-    keys, weights = keys[order], votes.weights[order]
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-    totals, majorities = np.add.reduceat(weights, starts), np.maximum.reduceat(weights, starts)
-    repeated = totals > 1
-    # A few chance repeats in a large study say nothing.
-    if repeated.sum() < min(20, len(totals)):
-        return math.nan
-    return float(majorities[repeated].sum(dtype=float) / totals[repeated].sum(dtype=float))
 
 
 def _options(comparisons: Comparisons) -> int:
@@ -77,14 +60,13 @@ def participant_table(comparisons: Comparisons, points: Array) -> list[dict[str,
         np.append(comparisons.participants, comparisons._checks_by), return_inverse=True
     )
     answers, checks = codes[: len(comparisons)], codes[len(comparisons) :]
-    owners = answers[comparisons._sources[:, 0]]
-    kept = ~Votes(comparisons.rows, np.empty(0)).wrong(points)
-    size = len(names)
-    rows = np.bincount(owners, minlength=size)
+    found, size = comparisons._choices.agreement(points, placed_only=True), len(names)
+    totals = np.bincount(answers, found.weights, size)
+    kept = np.bincount(answers, found.kept * found.weights, size)
     columns = {
         "participant": names,
         "n_answers": np.bincount(answers, minlength=size),
-        "agreement": np.bincount(owners, kept, size) / np.where(rows > 0, rows, np.nan),
+        "agreement": kept / np.where(totals > 0, totals, np.nan),
         "n_checks": np.bincount(checks, minlength=size),
         "checks_passed": np.bincount(checks[comparisons._checks_passed], minlength=size),
     }

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .._model.choices import Agreement
 from .._model.objective import Deduplicated, Objective, Votes
 from .._native import core
 from .._util.arrays import dense_matrix
@@ -21,6 +23,7 @@ from . import diagnostics
 from .neighbor_lists import fit_lists, graph_start
 from .selection import (
     LEAST_TO_VALIDATE,
+    Candidate,
     Fold,
     Selection,
     best_of,
@@ -64,6 +67,10 @@ class JointFit:
         self._stream = Stream(seed, "fit")
         self._report = Report(method="fit", seed=seed, n_comparisons=len(study))
         with progress.stage("prepare"):
+            self._report.measure, self._report.chance = (
+                study._choices.measure,
+                study._choices.chance,
+            )
             rows, lists = study.rows, study._lists
             answered = np.zeros(study.n_items + 1, bool)
             answered[rows if lists is None else lists] = True
@@ -104,19 +111,37 @@ class JointFit:
         size = np.sqrt(points.var(axis=0).sum()) or 1.0
         return np.asarray(3 * points / size + 1e-3 * self._stream.jitter(*points.shape))
 
-    def _folds(self, held_out: float) -> list[Fold]:
-        """Among the answers that are not held out."""
+    def _folds(self, held_out: float) -> tuple[list[Fold], list[Array]]:
+        """Among the answers that are not held out; with each fold's test answers."""
         draws = (self._fold_draws - held_out) / (1 - held_out)
         width = min(1 / _FOLDS, 100_000 / len(draws))
-        folds: list[Fold] = []
+        folds, tests = list[Fold](), list[Array]()
         for k in range(_FOLDS):
             test = (draws >= k * width) & (draws < (k + 1) * width)
             fold = Fold(self._distinct.votes((draws >= 0) & ~test), self._distinct.votes(test))
             if len(fold.train.rows) and len(fold.test.rows):
                 folds.append(fold)
+                tests.append(test)
             if sum(fold.test.total for fold in folds) >= _ENOUGH_TO_VALIDATE:
                 break
-        return folds
+        return folds, tests
+
+    def _agreement(self, answers: Array, points: Array) -> Agreement:
+        return self._study[answers]._choices.agreement(self._spread(points), placed_only=True)
+
+    def _by_choices(self, candidate: Candidate, tests: list[Array]) -> Candidate:
+        """With its error counted in answers. Rows of one answer rise and fall together."""
+        found = list(map(self._agreement, tests, candidate.points))
+        kept, weights = (
+            np.concatenate([getattr(one, name) for one in found]) for name in ("kept", "weights")
+        )
+        whole = Agreement(kept, weights)
+        deviation = math.sqrt(np.average((kept - whole.share) ** 2, weights=weights) / whole.count)
+        return replace(
+            candidate,
+            error=1 - whole.share,
+            standard_error=max(deviation, candidate.standard_error),
+        )
 
     def _select(
         self,
@@ -129,7 +154,7 @@ class JointFit:
         """The dimension, the objective, and points to go on from."""
         choosing = len(dimensions) > 1
         searching = loss == "auto" and self._lists is None and len(self._study) >= LEAST_TO_VALIDATE
-        folds = self._folds(held_out) if choosing or searching else []
+        folds, tests = self._folds(held_out) if choosing or searching else ([], [])
         if choosing and not folds:
             raise ValueError("there are too few answers to choose n_components; give one")
         train, size = self._distinct.votes(self._fold_draws >= held_out), len(self._items)
@@ -143,6 +168,8 @@ class JointFit:
         curve = Selection(folds, size, self._stream, self._progress).curve(
             dimensions, open_ended, loss, ridge
         )
+        if choosing:
+            curve = {d: self._by_choices(one, tests) for d, one in curve.items()}
         dimension = one_standard_error(curve)
         if choosing:
             self._report.dimension_curve = [
@@ -195,10 +222,10 @@ class JointFit:
             start = rescaled(init, self._objective.loss)
         with stage("check"):
             test = self._fold_draws < held_out
-            spared = self._distinct.votes(test)
-            if len(spared.rows):
+            if self._distinct.weights(test).any():
                 start = self._minimize(~test, start, dimension, 10 * _TOLERANCE)[0]
-                report.held_out_error, report.n_held_out = spared.error(start), int(test.sum())
+                report.held_out_error = 1 - self._agreement(test, start).share
+                report.n_held_out = int(test.sum())
         with stage("fit"):
             points, summary, self._votes = self._minimize(None, start, dimension, _TOLERANCE)
         if not points.var(axis=0).sum() > 1e-12:
@@ -242,7 +269,9 @@ class JointFit:
             report.participants = diagnostics.participant_table(study, points)
             report.position_bias = diagnostics.first_option_bias(study, points)
             if study.kind not in ("neighbors", "dissimilarity"):
-                report.noise_ceiling = diagnostics.noise_ceiling(self._votes)
+                report.noise_ceiling, report.n_repeated = study._choices.noise_ceiling(
+                    study._questions
+                )
         report.method = f"fit, {objective.loss} loss, regularization {objective.ridge:.3g}"
         report.loss_name, report.regularization = objective.loss, objective.ridge
         report.n_attention_checks, report.n_unanswered = (

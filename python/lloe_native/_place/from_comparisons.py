@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -130,7 +131,7 @@ def from_comparisons(
             distinct = Deduplicated(rows[usable], study._sources[usable], len(study))
             points = place_singly(objective, known[old], start, distinct.votes())
             report.n_comparisons = len(np.unique(study._sources[usable]))
-            _check_singly(study, distinct, objective, known[old], start, report)
+            _check_singly(study, distinct, objective, known[old], start, numbers, report)
     report.seconds = progress.seconds
     return points[back], report
 
@@ -141,6 +142,7 @@ def _check_singly(
     objective: Objective,
     fixed: Array,
     start: Array,
+    numbers: Array,
     report: Report,
 ) -> None:
     """Places the items again without a tenth of the questions, and scores those."""
@@ -149,7 +151,11 @@ def _check_singly(
     if spared.total < LEAST_HELD_OUT:
         return
     points = np.concatenate([fixed, place_singly(objective, fixed, start, distinct.votes(~test))])
-    placed = np.isfinite(points[:, 0])[spared.rows].all(axis=1)
-    scored = Votes(spared.rows[placed], spared.weights[placed])
-    if scored.total >= LEAST_HELD_OUT:
-        report.held_out_error, report.n_held_out = scored.error(points), int(scored.total)
+    # Answers among the old items alone say nothing of the new ones.
+    naming = (numbers[study.rows] >= len(fixed)).any(axis=1)
+    rest = replace(study, rows=study.rows[naming], _sources=study._sources[naming])[test]
+    known = np.where(numbers[:, None] >= 0, points[numbers], np.nan)
+    found = rest._choices.agreement(known, placed_only=True)
+    if found.weights.sum() >= LEAST_HELD_OUT:
+        report.held_out_error, report.n_held_out = 1 - found.share, found.count
+        report.measure, report.chance = rest._choices.measure, rest._choices.chance

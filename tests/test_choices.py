@@ -1,0 +1,69 @@
+"""Figures count the choices that people made."""
+
+import lloe_native as lloe
+import numpy as np
+import pytest
+from helpers import ball, distances, questions
+from lloe_native import Comparisons
+
+X = ball(40, 2, 0)
+ROUGH = X + 0.2 * np.random.default_rng(1).normal(size=X.shape)
+
+
+def groups(width, count=2000):
+    return np.random.default_rng(width).random((count, len(X))).argsort(axis=1)[:, :width]
+
+
+def sums(points, shown):
+    return distances(points)[shown[:, :, None], shown[:, None]].sum(axis=2)
+
+
+@pytest.mark.parametrize("width", [3, 5])
+@pytest.mark.parametrize(
+    ("build", "pick"),
+    [(Comparisons.from_odd_one_out, np.argmax), (Comparisons.from_most_central, np.argmin)],
+)
+def test_a_choice_among_a_group_is_right_or_wrong_as_a_whole(build, pick, width):
+    shown = groups(width)
+    chosen, predicted = (pick(sums(points, shown), axis=1) for points in (X, ROUGH))
+    wrong = lloe.metrics.triplet_error(build(shown, chosen), ROUGH)
+    assert wrong == pytest.approx(np.mean(chosen != predicted))
+
+
+def test_a_ranking_counts_its_pick_or_its_pairs():
+    shown = groups(6)
+    order = distances(X)[shown[:, :1], shown].argsort(axis=1)
+    ranked = np.take_along_axis(shown, order, axis=1)
+    apart = distances(ROUGH)[ranked[:, :1], ranked[:, 1:]]
+    near, far = np.triu_indices(5, 1)
+    for n_chosen, right, chance in (
+        (1, apart.argmin(axis=1) == 0, 0.2),
+        (None, apart[:, near] < apart[:, far], 0.5),
+    ):
+        study = Comparisons.from_rankings(ranked, n_chosen)
+        assert 1 - lloe.metrics.triplet_error(study, ROUGH) == pytest.approx(right.mean())
+        assert lloe.fit(study, 2, loss="soe").report.chance == pytest.approx(chance)
+
+
+def test_guessing_the_odd_one_is_reported_as_guessing():
+    study = Comparisons.from_odd_one_out(groups(3, 6000), participants=np.arange(6000) % 2)
+    with pytest.warns(UserWarning, match="chance"):
+        report = lloe.fit(study, [1, 2], random_state=0).report
+    errors = [report.held_out_error, *(point["error"] for point in report.dimension_curve)]
+    errors += [1 - one["agreement"] for one in report.participants]
+    assert errors == pytest.approx([2 / 3] * 5, abs=0.07)
+    assert "guessing has 0.67" in repr(report)
+
+
+@pytest.mark.filterwarnings("ignore:.*chance")
+@pytest.mark.parametrize("reliability", [0.5, 0.8, 1])
+@pytest.mark.parametrize("repeats", [2, 20])
+def test_the_noise_ceiling_is_how_reliable_the_answers_are(reliability, repeats):
+    rows = np.repeat(questions(200, 12_000 // repeats), repeats, axis=0)
+    holds = np.random.default_rng(0).random(len(rows)) < reliability
+    study = Comparisons.from_triplets(np.sort(rows), holds)
+    report = lloe.fit(study, 2, loss="soe", random_state=0).report
+    assert report.noise_ceiling == pytest.approx(
+        reliability, abs=0.08 if reliability == 0.5 else 0.015
+    )
+    assert report.n_repeated == pytest.approx(len(rows) / repeats, rel=0.02)
