@@ -20,13 +20,17 @@ from ..comparisons import Comparisons
 from ..embedding import Embedding
 from ..report import Report, listed
 from . import diagnostics
+from .local import is_local, locality, path_start
 from .neighbor_lists import fit_lists, graph_start
 from .selection import (
+    DEFAULT_RIDGE,
     LEAST_TO_VALIDATE,
     Candidate,
     Fold,
     Selection,
     best_of,
+    dimension_curve,
+    in_loss_units,
     one_standard_error,
     rescaled,
     without_validation,
@@ -36,6 +40,8 @@ from .selection import (
 _HELD_OUT, _LEAST_TO_SPLIT = 0.1, 200
 # Validation takes folds of a fifth until it has seen this many answers.
 _FOLDS, _ENOUGH_TO_VALIDATE = 5, 15_000
+# Those that leave a gap between distances free to grow; the others bend a local layout.
+_LOCAL_LOSSES = ("logistic", "soe")
 _EVALUATIONS, _TOLERANCE = 600, 3e-5
 
 
@@ -108,8 +114,8 @@ class JointFit:
             )
         points = np.asarray(points[self._items], float)
         points = np.nan_to_num(points - np.nanmean(points, axis=0))
-        size = np.sqrt(points.var(axis=0).sum()) or 1.0
-        return np.asarray(3 * points / size + 1e-3 * self._stream.jitter(*points.shape))
+        points = in_loss_units(points, self._distinct.votes())
+        return np.asarray(points + 1e-3 * self._stream.jitter(*points.shape))
 
     def _folds(self, held_out: float) -> tuple[list[Fold], list[Array]]:
         """Among the answers that are not held out; with each fold's test answers."""
@@ -143,6 +149,15 @@ class JointFit:
             standard_error=max(deviation, candidate.standard_error),
         )
 
+    def _local_start(
+        self, train: Votes, dimension: int, loss: str, ridge: float | None
+    ) -> tuple[Array, float]:
+        """With a penalty too weak to bend the whole, which local answers could not object to."""
+        start = path_start(train, len(self._items), dimension, self._stream)
+        if ridge is None:
+            ridge = DEFAULT_RIDGE[loss] * min(locality(start, train), 1) ** 2
+        return start, ridge
+
     def _select(
         self,
         held_out: float,
@@ -158,18 +173,35 @@ class JointFit:
         if choosing and not folds:
             raise ValueError("there are too few answers to choose n_components; give one")
         train, size = self._distinct.votes(self._fold_draws >= held_out), len(self._items)
+        local = self._lists is None and is_local(train, size, Stream(self._report.seed, "paths"))
+        if local or self._lists is not None:
+            self._report.notes.append(
+                "The answers compare only items that are near each other, so the held-out error"
+                " does not test the map's overall shape."
+            )
+        name = "logistic" if loss == "auto" else loss
         if not folds:
-            name = "logistic" if loss == "auto" else loss
             if self._lists is not None:  # a penalty would bend a layout that is held only locally
                 return dimensions[0], Objective(name, ridge or 0.0), None
+            if local:
+                start, own = self._local_start(train, dimensions[0], name, ridge)
+                return dimensions[0], Objective(name, own), rescaled(start, name, train)
             return dimensions[0], *without_validation(
                 train, size, dimensions[0], name, ridge, self._stream
             )
-        curve = Selection(folds, size, self._stream, self._progress).curve(
-            dimensions, open_ended, loss, ridge
-        )
-        if choosing:
-            curve = {d: self._by_choices(one, tests) for d, one in curve.items()}
+        selection = Selection(folds, size, self._stream, self._progress)
+
+        def candidate(dimension: int) -> Candidate:
+            if local:
+                start, own = self._local_start(train, dimension, name, ridge)
+                names = _LOCAL_LOSSES if loss == "auto" else (loss,)
+                tried = (selection.at_dimension(dimension, one, own, start) for one in names)
+                found = min(tried, key=lambda one: one.score)
+            else:
+                found = selection.at_dimension(dimension, loss, ridge)
+            return self._by_choices(found, tests) if choosing else found
+
+        curve = dimension_curve(dimensions, open_ended, candidate)
         dimension = one_standard_error(curve)
         if choosing:
             self._report.dimension_curve = [
@@ -219,7 +251,7 @@ class JointFit:
                 held_out, dimensions, open_ended, loss, ridge
             )
         if init is not None:
-            start = rescaled(init, self._objective.loss)
+            start = rescaled(init, self._objective.loss, self._distinct.votes())
         with stage("check"):
             test = self._fold_draws < held_out
             if self._distinct.weights(test).any():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ _RIDGE_STEP = 3.0
 # Rows times dimensions beyond which "auto" tries one loss only.
 _ONE_LOSS_ABOVE = 2e6
 DIMENSIONS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30, 40, 50, 64, 100)
+_MARGINS = 4.0
 _START = Objective("logistic", 0.1)
 
 
@@ -40,9 +42,20 @@ def starting_points(
     return core.principal_frame(points)[:, :dimension] + 1e-3 * stream.jitter(n_items, dimension)
 
 
-def rescaled(points: Array, loss: str) -> Array:
+def compared_distance(points: Array, votes: Votes) -> float:
+    """The root mean square over the pairs that are compared."""
+    pairs = votes.rows[:: 1 + len(votes.rows) // 2000].reshape(-1, 2)
+    return math.sqrt(((points[pairs[:, 0]] - points[pairs[:, 1]]) ** 2).sum(axis=1).mean()) + 1e-9
+
+
+def in_loss_units(points: Array, votes: Votes) -> Array:
+    """A compared distance becomes a few margins, however small a part of the whole it is."""
+    return np.asarray(points * (_MARGINS / compared_distance(points, votes)))
+
+
+def rescaled(points: Array, loss: str, votes: Votes) -> Array:
     """From the units of the logistic loss to about those of another."""
-    typical = math.sqrt(2 * points.var(axis=0).sum()) + 1e-9
+    typical = compared_distance(points, votes)
     factor = {
         "soe": 0.5,
         "ste": (2 * typical) ** -0.5,
@@ -79,7 +92,7 @@ def without_validation(
         starting_points(votes, n_items, dimension, stream, extra) for extra in (2, 1, 5)[:tries]
     ]
     objective = Objective(loss, default_ridge(loss, votes, starts[0]) if ridge is None else ridge)
-    return objective, best_of([rescaled(start, loss) for start in starts], objective, votes)
+    return objective, best_of([rescaled(start, loss, votes) for start in starts], objective, votes)
 
 
 @dataclass(frozen=True)
@@ -158,11 +171,11 @@ class Selection:
             objective = Objective(
                 loss, default_ridge(loss, train, starts[0]) if ridge is None else ridge
             )
-            return self._tried(objective, [rescaled(start, loss) for start in starts])
+            return self._tried(objective, [rescaled(start, loss, train) for start in starts])
         large = len(train.rows) * dimension > _ONE_LOSS_ABOVE
         found: list[Candidate] = []
         for name in _CANDIDATES[: 1 if large else None]:
-            scaled = [rescaled(start, name) for start in starts]
+            scaled = [rescaled(start, name, train) for start in starts]
             if ridge is not None:
                 found.append(self._tried(Objective(name, ridge), scaled))
                 continue
@@ -175,16 +188,17 @@ class Selection:
             starts = found[0].points
         return min(found, key=lambda candidate: candidate.score)
 
-    def curve(
-        self, dimensions: list[int], open_ended: bool, loss: str, ridge: float | None
-    ) -> dict[int, Candidate]:
-        """An open-ended search stops once three further dimensions have gained nothing."""
-        curve: dict[int, Candidate] = {}
-        for tried, dimension in enumerate(dimensions):
-            curve[dimension] = self.at_dimension(dimension, loss, ridge)
-            if open_ended and tried - dimensions.index(one_standard_error(curve)) >= 3:
-                break
-        return curve
+
+def dimension_curve(
+    dimensions: list[int], open_ended: bool, candidate: Callable[[int], Candidate]
+) -> dict[int, Candidate]:
+    """An open-ended search stops once three further dimensions have gained nothing."""
+    curve: dict[int, Candidate] = {}
+    for tried, dimension in enumerate(dimensions):
+        curve[dimension] = candidate(dimension)
+        if open_ended and tried - dimensions.index(one_standard_error(curve)) >= 3:
+            break
+    return curve
 
 
 def one_standard_error(curve: dict[int, Candidate]) -> int:
