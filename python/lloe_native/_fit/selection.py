@@ -24,6 +24,7 @@ _RIDGE_STEP = 3.0
 # Rows times dimensions beyond which "auto" tries one loss only.
 _ONE_LOSS_ABOVE = 2e6
 DIMENSIONS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30, 40, 50, 64, 100)
+_ALL_BUT_FREE = Objective("logistic", 0.01)
 _MARGINS = 4.0
 _START = Objective("logistic", 0.1)
 
@@ -39,7 +40,27 @@ def starting_points(
     """A short fit in more dimensions, where items can pass each other, cut to its main axes."""
     wide = 0.03 * stream.jitter(n_items, dimension + (extra if dimension < 16 else 0))
     points, _ = _START.minimize(votes, wide, evaluations, 1e-3)
-    return core.principal_frame(points)[:, :dimension] + 1e-3 * stream.jitter(n_items, dimension)
+    start = core.principal_frame(points)[:, :dimension] + 1e-3 * stream.jitter(n_items, dimension)
+    return (
+        start
+        if dimension > 1
+        else best_of([*_lines(votes, n_items), start], _ALL_BUT_FREE, votes, evaluations)
+    )
+
+
+def _lines(votes: Votes, n_items: int) -> list[Array]:
+    """The items as they are numbered, and as their pairs are listed.
+
+    Where no compared intervals overlap, as in difference scaling, a scale that is folded in half
+    fits nearly as well, and a free start finds that one.
+    """
+    pairs = votes.rows.reshape(-1, 2).astype(np.int64)
+    firsts, seconds = np.divmod(np.unique(pairs[:, 0] * n_items + pairs[:, 1]), n_items)
+    before, after = (np.bincount(side, minlength=n_items) for side in (seconds, firsts))
+    listed = np.argsort(before - after, kind="stable").argsort()
+    return [
+        in_loss_units(ranks[:, None].astype(float), votes) for ranks in (np.arange(n_items), listed)
+    ]
 
 
 def compared_distance(points: Array, votes: Votes) -> float:
@@ -76,11 +97,14 @@ def default_ridge(loss: str, votes: Votes, start: Array) -> float:
     )
 
 
-def best_of(starts: list[Array], objective: Objective, votes: Votes) -> Array:
+def best_of(
+    starts: list[Array], objective: Objective, votes: Votes, evaluations: int = 100
+) -> Array:
     if len(starts) == 1:
         return starts[0]
-    fits = [objective.minimize(votes, start, 100, 1e-3) for start in starts]
-    return min(fits, key=lambda fit: fit[1].loss)[0]
+    fits = [objective.minimize(votes, start, evaluations, 1e-3) for start in starts]
+    # Without the penalty, which is the smaller for a layout that is folded.
+    return min(fits, key=lambda fit: fit[1].loss - objective.ridge * np.vdot(fit[0], fit[0]))[0]
 
 
 def without_validation(
