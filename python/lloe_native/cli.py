@@ -139,11 +139,15 @@ def _parser() -> argparse.ArgumentParser:
         "-d",
         "--dimensions",
         type=_dimensions,
-        default=2,
-        help="a number, a list or auto; by default 2",
+        help="a number, a list or auto; by default 2, or 1 with --order",
     )
     fit.add_argument("-o", "--output", help="points, as .csv or .npy")
     fit.add_argument("--loss", default="auto", help="auto, soe, ste, tste, ckl, gnmds or logistic")
+    fit.add_argument(
+        "--order",
+        type=lambda text: text.split(","),
+        help="the items in their physical order, with commas, for difference scaling",
+    )
     fit.add_argument("--bootstrap", type=int, default=0, metavar="N", help="refits, for intervals")
     fit.add_argument("--save", metavar="FILE", help="also save the embedding, with its report")
     fit.add_argument("--plot", metavar="FILE", help="also draw the map, as .png or .svg")

@@ -187,7 +187,8 @@ def fit(arguments: Namespace) -> None:
     print(study := _study(arguments), flush=True)
     result = lloe.fit(
         study,
-        arguments.dimensions,
+        (1 if arguments.order else 2) if arguments.dimensions is None else arguments.dimensions,
+        order=arguments.order,
         loss=arguments.loss,
         n_bootstrap=arguments.bootstrap,
         random_state=arguments.seed,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,13 @@ _FOLDS, _ENOUGH_TO_VALIDATE = 5, 15_000
 # Those that leave a gap between distances free to grow; the others bend a local layout.
 _LOCAL_LOSSES = ("logistic", "soe")
 _EVALUATIONS, _TOLERANCE = 600, 3e-5
+
+
+class Minimum(NamedTuple):
+    points: Array
+    loss: float
+    stop: str
+    votes: Votes  # that were fitted
 
 
 def _require_one_group(study: Comparisons, items: Array, rows: Array) -> None:
@@ -220,16 +227,32 @@ class JointFit:
 
     def _minimize(
         self, answers: Array | None, start: Array | None, dimension: int, tolerance: float
-    ) -> tuple[Array, core.SolverSummary, Votes]:
+    ) -> Minimum:
         votes, size = self._distinct.votes(answers), len(self._items)
-        if self._lists is None and start is not None:
+        if self._lists is None:
+            assert start is not None
             self._progress.advance()
-            return *self._objective.minimize(votes, start, _EVALUATIONS, tolerance), votes
-        assert self._lists is not None
-        lists = self._lists if answers is None else self._lists[answers > 0]
-        if start is None:
-            start = graph_start(lists, size, dimension, self._objective.loss, self._stream)
-        return *fit_lists(lists, votes, self._objective, start, self._stream, self._progress), votes
+            points, summary = self._objective.minimize(votes, start, _EVALUATIONS, tolerance)
+        else:
+            lists = self._lists if answers is None else self._lists[answers > 0]
+            if start is None:
+                start = graph_start(lists, size, dimension, self._objective.loss, self._stream)
+            points, summary = fit_lists(
+                lists, votes, self._objective, start, self._stream, self._progress
+            )
+        return Minimum(points, summary.loss, summary.stop, votes)
+
+    def _framed(self, points: Array) -> Array:
+        return core.principal_frame(points)
+
+    def _aligned(self, points: Array) -> Array:
+        """A refit, in the frame of the map."""
+        return Similarity.between(points, self._points)(points)
+
+    def _describe(self) -> None:
+        report, objective = self._report, self._objective
+        report.method = f"fit, {objective.loss} loss, regularization {objective.ridge:.3g}"
+        report.loss_name, report.regularization = objective.loss, objective.ridge
 
     def fit(
         self,
@@ -259,25 +282,27 @@ class JointFit:
                 report.held_out_error = 1 - self._agreement(test, start).share
                 report.n_held_out = int(test.sum())
         with stage("fit"):
-            points, summary, self._votes = self._minimize(None, start, dimension, _TOLERANCE)
+            points, loss_value, report.stop_reason, self._votes = self._minimize(
+                None, start, dimension, _TOLERANCE
+            )
         if not points.var(axis=0).sum() > 1e-12:
             raise RuntimeError(
                 "the fit collapsed to a single point: the answers cancel out, or regularization is"
                 " too strong"
             )
-        self._points = core.principal_frame(points)
+        self._points = self._framed(points)
         # Centring lowers the ridge's share of the loss.
         centring = self._objective.ridge * len(points) * float((points.mean(axis=0) ** 2).sum())
-        report.loss, report.stop_reason = summary.loss - centring, summary.stop
+        report.loss = loss_value - centring
 
     def _replicate(self, units: Array) -> Array:
         count = int(units.max()) + 1
         weights = np.bincount(self._stream.integers(count, count), minlength=count)[units]
         if not len(self._distinct.votes(weights).rows):
             return np.full(self._points.shape, np.nan)
-        points, _, votes = self._minimize(weights, self._points, self._points.shape[1], _TOLERANCE)
+        points, *_, votes = self._minimize(weights, self._points, self._points.shape[1], _TOLERANCE)
         points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan
-        return Similarity.between(points, self._points)(points)
+        return self._aligned(points)
 
     def _spread(self, values: Array) -> Array:
         """With NaN for the items that have no answer."""
@@ -304,8 +329,7 @@ class JointFit:
                 report.noise_ceiling, report.n_repeated = study._choices.noise_ceiling(
                     study._questions
                 )
-        report.method = f"fit, {objective.loss} loss, regularization {objective.ridge:.3g}"
-        report.loss_name, report.regularization = objective.loss, objective.ridge
+        self._describe()
         report.n_attention_checks, report.n_unanswered = (
             study.n_attention_checks,
             study.n_unanswered,

@@ -16,6 +16,7 @@ from .._util.resources import require_memory, using_threads
 from .._util.types import Seed
 from ..comparisons import Comparisons
 from ..embedding import Embedding, as_points, finished
+from .difference_scale import DifferenceScale
 from .joint import JointFit
 from .selection import (
     DIMENSIONS,
@@ -32,6 +33,7 @@ def fit(
     n_items: int | None = None,
     init: Any = None,
     landmarks: Any = None,
+    order: Any = None,
     n_bootstrap: int = 0,
     random_state: Seed = None,
     n_jobs: int | None = None,
@@ -47,6 +49,7 @@ def fit(
         n_items: By default one more than the largest item number.
         init: Starting points, as an array or an Embedding.
         landmarks: Items to fit first; every other item is then placed by itself against them.
+        order: The items in their physical order, for maximum-likelihood difference scaling.
         n_bootstrap: Refits to resampled participants, or else answers, for `Embedding.interval`.
         random_state, n_jobs, progress: As for `embed`.
 
@@ -68,9 +71,22 @@ def fit(
         raise ValueError("init needs a single n_components")
     if landmarks is not None and (replicates or init is not None):
         raise ValueError("landmarks cannot be combined with init or n_bootstrap")
+    if order is not None and (
+        dimensions != [1]
+        or loss != "auto"
+        or any(one is not None for one in (regularization, init, landmarks))
+    ):
+        raise ValueError(
+            "order needs n_components=1, and no loss, regularization, init or landmarks"
+        )
 
     def fit_jointly(answers: Comparisons) -> Embedding:
-        job = JointFit(answers, seed_from(random_state), Progress(progress))
+        running = seed_from(random_state), Progress(progress)
+        job = (
+            JointFit(answers, *running)
+            if order is None
+            else DifferenceScale(answers, order, *running)
+        )
         start = None if init is None else job.given_start(as_points(init), dimensions[0])
         job.fit(dimensions, isinstance(n_components, str), loss, regularization, start)
         return job.result(replicates)
