@@ -17,10 +17,9 @@ from ._model.choices import Choices
 from ._native import core
 from ._util import checks
 from ._util.arrays import unmasked
-from ._util.labels import label_text, natural_order, positions
+from ._util.labels import label_text, listed, natural_order, positions
 from ._util.matrices import from_condensed, square_matrix
 from ._util.types import Array
-from .report import listed
 
 Labels = Sequence[Any] | None
 

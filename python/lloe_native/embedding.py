@@ -19,7 +19,7 @@ from ._plot.maps import plot_curve, plot_map, plot_scale
 from ._read.studies import as_comparisons
 from ._util.arrays import dense_matrix
 from ._util.checks import optional
-from ._util.labels import index_labels, numbers_of, positions
+from ._util.labels import index_labels, listed, numbers_of, positions
 from ._util.procrustes import Similarity
 from ._util.progress import Progress
 from ._util.resources import using_threads
@@ -27,7 +27,7 @@ from ._util.types import Array, PathLike
 from .comparisons import Comparisons
 from .oracles import Oracle, VectorOracle, as_oracle
 from .placer import Placer
-from .report import Report, listed, warn_unplaced
+from .report import Report, warn_unplaced
 
 
 @dataclass(repr=False, eq=False)

@@ -9,11 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ._util.labels import listed
 from ._util.types import Array
-
-
-def listed(names: list[Any]) -> str:
-    return ", ".join(map(str, names[:10])) + (", …" if len(names) > 10 else "")
 
 
 def warn_unplaced(names: list[Any]) -> None:

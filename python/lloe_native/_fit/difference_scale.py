@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._model.objective import Objective, Votes
-from .._util.labels import numbers_of
+from .._util.labels import listed, numbers_of
 from .._util.progress import Progress
 from .._util.types import Array
 from ..comparisons import Comparisons
-from ..report import listed
 from .joint import JointFit, Minimum
 
 # Each step solves a dense system over the levels.

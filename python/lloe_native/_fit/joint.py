@@ -12,13 +12,14 @@ from .._model.choices import Agreement
 from .._model.objective import Deduplicated, Objective, Votes
 from .._native import core
 from .._util.arrays import dense_matrix
+from .._util.labels import listed
 from .._util.procrustes import Similarity
 from .._util.progress import Progress
 from .._util.random import Stream, scrambled
 from .._util.types import Array
 from ..comparisons import Comparisons
 from ..embedding import Embedding
-from ..report import Report, listed
+from ..report import Report
 from . import diagnostics
 from .local import is_local, locality, path_start
 from .neighbor_lists import fit_lists, graph_start

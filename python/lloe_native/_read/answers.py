@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from .._util.checks import optional
-from .._util.labels import from_cell
+from .._util.labels import from_cell, listed
 from .._util.resources import thread_count
 from .._util.types import Array
 from ..comparisons import Reading
-from ..report import listed
 from .decoded import Decoded
 from .headers import Column, heading
 from .items import MISSING, blank_missing, item_label, numbered, one_case, renumber, require_items

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from .._io.tables import Table, read_tables
-from .._util.labels import from_cell, label_text
+from .._util.labels import from_cell, label_text, listed
 from .._util.types import Array
-from ..report import listed
 
 # A header may stand this far down, under a title.
 _TITLE_ROWS = 50

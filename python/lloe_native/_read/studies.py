@@ -16,9 +16,8 @@ from .._io.journal import is_journal, read_journal
 from .._io.tables import is_frame
 from .._util import checks
 from .._util.checks import optional
-from .._util.labels import natural_order
+from .._util.labels import listed, natural_order
 from ..comparisons import Comparisons, joined
-from ..report import listed
 from .answers import decode
 from .decoded import Decoded
 from .headers import Column, heading, read_sheet

@@ -40,6 +40,10 @@ def from_cell(cell: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA(text) else text
 
 
+def listed(names: list[Any]) -> str:
+    return ", ".join(map(str, names[:10])) + (", …" if len(names) > 10 else "")
+
+
 def natural_order(labels: Iterable[str]) -> list[str]:
     """With 2 before 10."""
     digits = re.compile(r"\d+")
