@@ -62,6 +62,7 @@ class Report:
     n_unanswered: int = 0
     noise_ceiling: float = math.nan
     n_repeated: int = 0
+    n_resampled: float = math.nan
     item_errors: Array = field(default_factory=lambda: np.empty(0))
     participants: list[dict[str, Any]] = field(default_factory=list)
     dimension_curve: list[dict[str, float]] = field(default_factory=list)

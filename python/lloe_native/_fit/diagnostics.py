@@ -7,13 +7,31 @@ from typing import Any
 
 import numpy as np
 
+from .._model import kinds
 from .._model.objective import Votes
+from .._native import core
 from .._util.types import Array
 from ..comparisons import Comparisons
 from ..report import position_bias
 
 # A gap in accuracy between positions that chance does not explain.
 _LESS_ACCURATE = 0.15
+_FEWEST_ANSWERS = 3
+
+
+def thin_items(study: Comparisons) -> Array:
+    """Which items have under three answers, where most have far more."""
+    choices, size = study._choices, study.n_items
+    # Each pair in a ranking is a constraint of its own; any other answer is one.
+    ranked = (choices.forms[:, 0] == kinds.RANKING) & (choices.shown.shape[1] > 3)
+    named = list(choices.shown.T)
+    if ranked.any():
+        rows = study.rows[ranked[choices.sources[:, 0]]]
+        named = [*choices.shown[~ranked].T, rows[:, 0], rows[:, 1], rows[:, 3]]
+    counts = sum(np.bincount(items + 1, minlength=size + 1) for items in named) + np.zeros(1, int)
+    counts, used = counts[1:], counts[1:] > 0
+    typical = int(np.median(counts[used]))
+    return np.asarray(used & ~core.can_place(counts, used, _FEWEST_ANSWERS - 1, typical))
 
 
 def item_errors(votes: Votes, points: Array) -> Array:

@@ -86,10 +86,13 @@ class JointFit:
                 study._choices.chance,
             )
             rows, lists = study.rows, study._lists
+            sources = study._sources
+            if lists is None and (thin := diagnostics.thin_items(study)).any():
+                whole = ~thin[rows].any(axis=1)
+                rows, sources = (rows[whole], sources[whole]) if whole.any() else (rows, sources)
             answered = np.zeros(study.n_items + 1, bool)
             answered[rows if lists is None else lists] = True
             self._items = np.flatnonzero(answered[:-1])
-            sources = study._sources
             if len(self._items) < study.n_items:
                 numbers = np.append(np.cumsum(answered[:-1], dtype=np.int32) - 1, np.int32(-1))
                 whole = answered[rows[:, 3]]
@@ -319,6 +322,8 @@ class JointFit:
                 units = np.arange(len(study))
                 if study.participants is not None and len(set(study.participants.tolist())) > 1:
                     units = np.unique(study.participants, return_inverse=True)[1]
+                sizes = np.bincount(units)
+                report.n_resampled = max(float(sizes.sum() ** 2 / (sizes @ sizes)), 2.0)
                 samples = np.stack(
                     [self._spread(self._replicate(units)) for _ in range(replicates)]
                 )
