@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 from helpers import ball, distances, error, gaps, questions, triplets
 from lloe_native import Comparisons
+from lloe_native._util.student import t_bound
+from scipy import stats
 
 X = ball(40, 2, 0)
 D = distances(X)
@@ -171,6 +173,36 @@ def test_checks_and_empty_rows_are_counted_and_an_unanswered_item_is_named():
         (2, 1),
         (1, 1),
     ]
+
+
+def test_an_item_with_one_or_two_answers_has_no_position():
+    rows = np.r_[ROWS, [[40, 0, 1], [41, 2, 3], [4, 41, 5], [42, 0, 9], [42, 1, 8], [42, 2, 7]]]
+    with pytest.warns(UserWarning, match="40, 41"):
+        result = lloe.fit(rows, 2, n_bootstrap=20, random_state=0)
+    assert result.report.unplaced == [40, 41]
+    assert error(X, result.points[:40]) < 0.03
+    lower, upper = result.interval()
+    assert (upper - lower)[42].mean() > 2 * (upper - lower)[:40].mean()
+
+
+@pytest.mark.parametrize("people", [3, 5, 20])
+def test_intervals_cover_the_truth_with_few_participants(people):
+    covered = []
+    for seed in range(6):
+        truth = ball(20, 2, seed)
+        own = [truth + 0.1 * ball(20, 2, 50 * seed + k + 9) for k in range(people)]
+        parts = [triplets(one, 3000 // people, 2 * k, noise=0.1) for k, one in enumerate(own)]
+        who = np.repeat(np.arange(people), list(map(len, parts)))
+        study = Comparisons.from_triplets(np.concatenate(parts), participants=who)
+        lower, upper = lloe.fit(study, 2, n_bootstrap=40, random_state=0).align(truth).interval()
+        covered.append((lower < truth) & (truth < upper))
+    assert np.mean(covered) > 0.9
+
+
+@pytest.mark.parametrize("degrees", [1, 1.5, 4, 29, 1e7])
+def test_student_bounds_are_scipys(degrees):
+    for level in (0.5, 0.95, 0.99):
+        assert t_bound(level, degrees) == pytest.approx(stats.t.isf(0.5 - level / 2, degrees), 1e-3)
 
 
 def test_separate_groups_are_refused_and_can_be_fitted_singly():

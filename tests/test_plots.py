@@ -25,6 +25,15 @@ def test_long_labels_in_tight_clusters_do_not_overlap():
     assert len(ax.get_legend().get_texts()) == 4
 
 
+def test_any_two_axes_can_be_drawn_without_labels():
+    result = lloe.Embedding(ball(20, 4, 0), lloe.Report())
+    ax = result.plot(axes=(3, 1), labels=False)
+    assert np.allclose(ax.collections[0].get_offsets(), result.points[:, [3, 1]])
+    assert (ax.get_xlabel(), ax.get_ylabel(), len(ax.texts)) == ("axis 4", "axis 2", 0)
+    with pytest.raises(ValueError, match="below 4"):
+        result.plot(axes=(0, 4))
+
+
 def test_many_points_become_a_density_image():
     points = ball(200_000, 3, 0)
     (image,) = lloe.Embedding(points, lloe.Report()).plot(color=points[:, 2]).images

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
@@ -23,6 +24,7 @@ from ._util.labels import index_labels, listed, numbers_of, positions
 from ._util.procrustes import Similarity
 from ._util.progress import Progress
 from ._util.resources import using_threads
+from ._util.student import t_bound
 from ._util.types import Array, PathLike
 from .comparisons import Comparisons
 from .oracles import Oracle, VectorOracle, as_oracle
@@ -214,30 +216,53 @@ class Embedding:
         )
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """Returns the lower and upper bootstrap bounds of each coordinate, at that level."""
+        """Returns the lower and upper bounds of each coordinate: t intervals from the bootstrap."""
         if self._samples is None:
             raise ValueError("intervals need a fit with n_bootstrap, such as n_bootstrap=200")
         if not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1, not {level!r}")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "All-NaN slice")  # an unplaced item
-            lower, upper = np.nanquantile(self._samples, [(1 - level) / 2, (1 + level) / 2], axis=0)
-        return lower, upper
+        offsets = self._offsets(level)
+        counts = np.isfinite(offsets).sum(axis=0)
+        reach = np.sqrt(np.nansum(offsets**2, axis=0) / np.where(counts > 0, counts, np.nan))
+        return self.points - reach, self.points + reach
 
-    def plot(self, ax: Any = None, color: Any = None) -> Any:
-        """Draws the first two axes, or a scale.
+    def _offsets(self, level: float) -> Array:
+        """Of the refits, stretched so that their root mean square is half an interval.
+
+        A bootstrap of few participants is too narrow, and its width is itself uncertain.
+        """
+        assert self._samples is not None
+        units = self.report.n_resampled
+        stretch = t_bound(level, units - 1) * math.sqrt(units / (units - 1))
+        return np.asarray((self._samples - self.points) * stretch)
+
+    def plot(
+        self,
+        ax: Any = None,
+        color: Any = None,
+        *,
+        labels: bool = True,
+        axes: tuple[int, int] = (0, 1),
+    ) -> Any:
+        """Draws a map, or a scale.
 
         Args:
             ax: The Axes to draw on; by default new ones.
             color: A group or a number for each item, as a sequence or a mapping from labels.
+            labels: Whether to name the items of a map, if there are up to 150.
+            axes: The two axes of a map to draw, from 0.
 
         Returns:
             The matplotlib Axes.
         """
-        if self.points.shape[1] > 1:
-            return plot_map(self.points, self._names(), self._samples, ax, color)
-        interval = None if self._samples is None else self.interval()
-        return plot_scale(self.points, self._names(), interval, ax, color)
+        dimension = self.points.shape[1]
+        if dimension == 1:
+            interval = None if self._samples is None else self.interval()
+            return plot_scale(self.points, self._names(), interval, ax, color)
+        if len(set(axes)) != 2 or len(axes) != 2 or not set(axes) <= set(range(dimension)):
+            raise ValueError(f"axes must be two different numbers below {dimension}, not {axes!r}")
+        offsets = None if self._samples is None else self._offsets(0.95)[..., list(axes)]
+        return plot_map(self.points[:, list(axes)], self._names(), offsets, ax, color, labels, axes)
 
     def plot_dimensions(self, ax: Any = None) -> Any:
         """Draws the cross-validated error by dimension on `ax`, or new Axes, and returns those."""
@@ -275,6 +300,10 @@ class Embedding:
             result.items = stored.array("items", "i", size)
         if "samples" in stored.arrays:
             result._samples = stored.array("samples", "f", None, size, dimension)
+            if "n_resampled" not in header["report"]:  # version 1
+                people = len(report.participants)
+                report.n_resampled = people if people > 1 else max(report.n_comparisons, 2)
+            require(report.n_resampled >= 2, "the bootstrap has too few units")
         if header["objective"]:
             result._objective = objective = Objective(**header["objective"])
             require(objective.loss in LOSSES and 0 < objective.scale < np.inf, "an unknown loss")

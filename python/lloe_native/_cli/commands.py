@@ -231,6 +231,10 @@ def plot(arguments: Namespace) -> None:
     ax = (
         result.plot_dimensions()
         if arguments.curve
-        else result.plot(color=arguments.color and _colours(arguments.color))
+        else result.plot(
+            color=arguments.color and _colours(arguments.color),
+            labels=not arguments.no_labels,
+            axes=tuple(arguments.axes),
+        )
     )
     _save_picture(ax, arguments.output)

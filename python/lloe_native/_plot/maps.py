@@ -17,8 +17,8 @@ from .labels import place_labels
 # Up to this many items get labels, and up to this many are drawn as markers.
 _LABELLED, _MARKERS = 150, 20_000
 _PIXELS = 700
-# The 95% radius of a two-dimensional Gaussian.
-_ELLIPSE_RADIUS = 2.4477
+# The 95% radius of a two-dimensional Gaussian, over that of one coordinate.
+_ELLIPSE_RADIUS = 2.4477 / 1.96
 
 
 def _axes(ax: Any, width: float, height: float) -> Any:
@@ -107,9 +107,8 @@ def _draw_density(ax: Any, points: Array, rgba: Array) -> None:
         )
 
 
-def _draw_ellipses(ax: Any, points: Array, samples: Array, rgba: Array) -> None:
-    offsets = np.nan_to_num(samples - points)
-    counts = np.isfinite(samples[..., 0]).sum(axis=0).clip(1)
+def _draw_ellipses(ax: Any, points: Array, offsets: Array, rgba: Array) -> None:
+    counts, offsets = np.isfinite(offsets[..., 0]).sum(axis=0).clip(1), np.nan_to_num(offsets)
     variances, axes = np.linalg.eigh(
         np.einsum("bni,bnj->nij", offsets, offsets) / counts[:, None, None]
     )
@@ -157,11 +156,18 @@ def _placed(points: Array) -> Array:
 
 
 def plot_map(
-    points: Array, items: Sequence[Any], samples: Array | None, ax: Any, color: Any
+    points: Array,
+    items: Sequence[Any],
+    offsets: Array | None,
+    ax: Any,
+    color: Any,
+    labels: bool,
+    axes: tuple[int, int],
 ) -> Any:
+    """The root mean square of the `offsets` is half a 95% interval."""
     colours, placed = _Colours(items, color), _placed(points)
-    points, rgba = np.asarray(points[placed, :2], float), colours.rgba[placed]
-    labelled = len(placed) <= _LABELLED
+    points, rgba = np.asarray(points[placed], float), colours.rgba[placed]
+    labelled = labels and len(placed) <= _LABELLED
     names = [_plain(items[int(row)]) for row in placed] if labelled else []
     # Room enough that the labels cover a small part of the picture.
     side = float(np.clip(np.sqrt(sum(map(len, names))) * 0.4, 7, 20))
@@ -169,8 +175,8 @@ def plot_map(
     if len(placed) > _MARKERS:
         _draw_density(ax, points, rgba)
     else:
-        if samples is not None:
-            _draw_ellipses(ax, points, samples[:, placed, :2], rgba)
+        if offsets is not None:
+            _draw_ellipses(ax, points, offsets[:, placed], rgba)
         ax.scatter(
             *points.T,
             c=rgba,
@@ -181,7 +187,7 @@ def plot_map(
         )
         ax.margins(0.14 if labelled else 0.04)
         ax.set_aspect("equal", adjustable="datalim")
-    ax.set(xlabel="axis 1", ylabel="axis 2")
+    ax.set(xlabel=f"axis {axes[0] + 1}", ylabel=f"axis {axes[1] + 1}")
     colours.explain(ax)
     if labelled:
         with warnings.catch_warnings():
