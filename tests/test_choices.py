@@ -1,5 +1,7 @@
 """Figures count the choices that people made."""
 
+from itertools import permutations
+
 import lloe_native as lloe
 import numpy as np
 import pytest
@@ -67,3 +69,43 @@ def test_the_noise_ceiling_is_how_reliable_the_answers_are(reliability, repeats)
         reliability, abs=0.08 if reliability == 0.5 else 0.015
     )
     assert report.n_repeated == pytest.approx(len(rows) / repeats, rel=0.02)
+
+
+def noisy_choices(kind, seed):
+    """From the model that the probabilities assume, with each option's true probability."""
+    rng = np.random.default_rng(seed)
+    shown = rng.random((12_000, len(X))).argsort(axis=1)[:, : 3 if kind == "odd" else 4]
+    utilities = 4 * (sums(X, shown) if kind == "odd" else -distances(X)[shown[:, :1], shown[:, 1:]])
+    order = np.argsort(-utilities - rng.gumbel(size=utilities.shape), axis=1)
+    odds = np.exp(np.take_along_axis(utilities, order, axis=1))
+    stages = odds / np.cumsum(odds[:, ::-1], axis=1)[:, ::-1]
+    if kind == "odd":
+        return Comparisons.from_odd_one_out(shown, order[:, 0]), stages[:, 0]
+    ranked = np.c_[shown[:, 0], np.take_along_axis(shown[:, 1:], order, axis=1)]
+    if kind == "pick":
+        return Comparisons.from_rankings(ranked, 1), stages[:, 0]
+    return Comparisons.from_rankings(ranked), stages.prod(axis=1)
+
+
+@pytest.mark.parametrize(("kind", "loss"), [("odd", "auto"), ("pick", "soe"), ("ranking", "ste")])
+def test_probabilities_are_near_the_true_ones(kind, loss, tmp_path):
+    result = lloe.fit(noisy_choices(kind, 0)[0], 2, loss=loss, random_state=0)
+    fresh, truth = noisy_choices(kind, 1)
+    found = result.predict_proba(fresh)
+    assert np.abs(found - truth).mean() < 0.05
+    assert result.log_likelihood(fresh) == pytest.approx(np.log(truth).sum(), rel=0.04)
+    result.align(10 * X).save(tmp_path / "fit")
+    assert lloe.load(tmp_path / "fit").predict_proba(fresh) == pytest.approx(found)
+
+
+def test_the_probabilities_of_all_the_answers_to_a_question_sum_to_one():
+    result = lloe.fit(noisy_choices("pick", 0)[0], 2, loss="soe", random_state=0)
+    for study in (
+        Comparisons.from_rankings([[0, *order] for order in permutations([1, 2, 3, 4])]),
+        Comparisons.from_most_central([[1, 2, 3]] * 3, range(3)),
+        Comparisons.from_quadruplets([[0, 1, 2, 3]], [[1, 1]]),
+    ):
+        assert result.predict_proba(study).sum() == pytest.approx(1)
+    assert np.isnan(result.predict_proba([[0, 1, 99]])).all()
+    with pytest.raises(ValueError, match="ratings"):
+        result.predict_proba(Comparisons.from_dissimilarities(distances(X)))

@@ -13,6 +13,7 @@ import numpy as np
 from ._io.models import Stored, read_model, require
 from ._model.noise import Noise
 from ._model.objective import LOSSES, Objective
+from ._model.probability import Utilities, are_choices
 from ._model.reference import Reference
 from ._place.from_comparisons import from_comparisons, objective_of
 from ._place.from_oracle import from_oracle
@@ -194,6 +195,26 @@ class Embedding:
             )
         with using_threads(None):
             return study._choices.agreement(points).share
+
+    def _log_probabilities(self, comparisons: Any) -> Array:
+        study, objective = as_comparisons(comparisons), self._objective
+        if study.kind == "neighbors" or not are_choices(study._choices):
+            raise ValueError(
+                "ratings, neighbour lists and several picks in no order have no probability; use"
+                " score"
+            )
+        if objective is None or not objective.sharpness > 0:
+            raise ValueError("probabilities need a map that this release's fit made from choices")
+        utilities = Utilities.of(study._choices, self._points_of(study))
+        return utilities.log_probabilities(objective.sharpness * objective.scale)
+
+    def predict_proba(self, comparisons: Any) -> Array:
+        """Returns each answer's probability; NaN if it names an item without a point."""
+        return np.asarray(np.exp(self._log_probabilities(comparisons)))
+
+    def log_likelihood(self, comparisons: Any) -> float:
+        """Returns the sum of the answers' natural log probabilities."""
+        return float(self._log_probabilities(comparisons).sum())
 
     def align(self, target: Any) -> Embedding:
         """Returns a copy moved, turned, mirrored and scaled onto an Embedding or an array."""

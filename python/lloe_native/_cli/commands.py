@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import time
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -213,7 +214,13 @@ def score(arguments: Namespace) -> None:
             " points"
         )
     accuracy = result.score(study)
-    print(f"accuracy {accuracy:.4f} (error {1 - accuracy:.4f}) on {len(study):,} answers")
+    choices = study._choices
+    print(
+        f"accuracy {accuracy:.4f} (error {1 - accuracy:.4f}) on {len(study):,} answers, by"
+        f" {choices.measure}; chance is {choices.chance:.2f}"
+    )
+    with suppress(ValueError):  # only a saved fit to choices has probabilities
+        print(f"log-likelihood {result.log_likelihood(study):.1f}")
 
 
 def _colours(path: str) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._model.choices import Agreement
 from .._model.objective import Deduplicated, Objective, Votes
+from .._model.probability import Utilities, are_choices
 from .._native import core
 from .._util.arrays import dense_matrix
 from .._util.labels import listed
@@ -30,6 +31,7 @@ from .selection import (
     Fold,
     Selection,
     best_of,
+    compared_distance,
     dimension_curve,
     in_loss_units,
     one_standard_error,
@@ -43,6 +45,8 @@ _HELD_OUT, _LEAST_TO_SPLIT = 0.1, 200
 _FOLDS, _ENOUGH_TO_VALIDATE = 5, 15_000
 # Those that leave a gap between distances free to grow; the others bend a local layout.
 _LOCAL_LOSSES = ("logistic", "soe")
+# Counted in the items that the answers show.
+_ENOUGH_TO_CALIBRATE = 60_000
 _EVALUATIONS, _TOLERANCE = 600, 3e-5
 
 
@@ -280,11 +284,11 @@ class JointFit:
         if init is not None:
             start = rescaled(init, self._objective.loss, self._distinct.votes())
         with stage("check"):
-            test = self._fold_draws < held_out
+            test, checked = self._fold_draws < held_out, None
             if self._distinct.weights(test).any():
                 start = self._minimize(~test, start, dimension, 10 * _TOLERANCE)[0]
                 report.held_out_error = 1 - self._agreement(test, start).share
-                report.n_held_out = int(test.sum())
+                report.n_held_out, checked = int(test.sum()), start
         with stage("fit"):
             points, loss_value, report.stop_reason, self._votes = self._minimize(
                 None, start, dimension, _TOLERANCE
@@ -295,9 +299,23 @@ class JointFit:
                 " too strong"
             )
         self._points = self._framed(points)
+        with stage("calibration"):
+            if checked is None:  # too few answers to spare any
+                test, checked = np.ones(len(test), bool), self._points
+            self._calibrate(np.flatnonzero(test), checked)
         # Centring lowers the ridge's share of the loss.
         centring = self._objective.ridge * len(points) * float((points.mean(axis=0) ** 2).sum())
         report.loss = loss_value - centring
+
+    def _calibrate(self, answers: Array, points: Array) -> None:
+        """On the points that did not see those answers, brought to the size of the final ones."""
+        if self._lists is None and are_choices(self._study._choices):
+            most = 1 + _ENOUGH_TO_CALIBRATE // self._study._shown.shape[1]
+            choices = self._study[answers[:: 1 + len(answers) // most]]._choices
+            sharpness = Utilities.of(choices, self._spread(points)).best_sharpness()
+            sharpness *= compared_distance(points, self._votes) / self._objective.scale
+            sharpness /= compared_distance(self._points, self._votes)
+            self._objective = replace(self._objective, sharpness=sharpness)
 
     def _replicate(self, units: Array) -> Array:
         count = int(units.max()) + 1

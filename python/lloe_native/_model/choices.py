@@ -67,15 +67,15 @@ class Choices:
         names = ["choices"] * bool(single.any()) + ["pairs in order"] * (not single.all())
         return " and ".join(names)
 
-    def _is_extreme(self, answers: Array, points: Array) -> Array:
-        """Whether the odd one has the largest sum of distances, or the central one the smallest."""
+    def extremity(self, answers: Array, points: Array) -> Array:
+        """Each item's sum of distances to the others; negative where the central one is sought."""
         shown = self.shown[answers]
         totals = np.zeros(shown.shape)
         for a, b in zip(*np.triu_indices(shown.shape[1], 1), strict=True):
             apart = np.linalg.norm(points[shown[:, a]] - points[shown[:, b]], axis=1)
             totals[:, [a, b]] += np.where(shown[:, b] >= 0, apart, 0)[:, None]
         totals[self.forms[answers, 0] == kinds.CENTRAL] *= -1
-        return np.asarray(((totals[:, :1] > totals[:, 1:]) | (shown[:, 1:] < 0)).all(axis=1))
+        return totals
 
     def agreement(self, points: Array, placed_only: bool = False) -> Agreement:
         """A tie is wrong, and so is an item without a point unless such rows are left out."""
@@ -88,7 +88,8 @@ class Choices:
         if self.shown.shape[1] > 3:
             wide = np.flatnonzero(self._of_group & (self.shown[:, 3] >= 0))
             if len(wide):
-                kept[wide] = self._is_extreme(wide, points)
+                totals, absent = self.extremity(wide, points), self.shown[wide, 1:] < 0
+                kept[wide] = ((totals[:, :1] > totals[:, 1:]) | absent).all(axis=1)
         # A pair of ratings is filed under one of them, so ratings count by their rows.
         return Agreement(kept, counts if self.sources.shape[1] > 1 else counts.clip(max=1))
 

@@ -20,6 +20,7 @@ class Objective:
     ridge: float  # times the sum of squared coordinates
     lapse: float = 0.0
     scale: float = 1.0  # from an embedding's points to the loss's units
+    sharpness: float = 0.0  # of a choice's softmax, in the loss's units; 0 if not calibrated
 
     def native(self, dimension: int) -> core.LossOptions:
         loss = getattr(core.Loss, self.loss)
