@@ -180,6 +180,7 @@ def test_an_item_with_one_or_two_answers_has_no_position():
     with pytest.warns(UserWarning, match="40, 41"):
         result = lloe.fit(rows, 2, n_bootstrap=20, random_state=0)
     assert result.report.unplaced == [40, 41]
+    assert "roughly: 42" in repr(result)
     assert error(X, result.points[:40]) < 0.03
     lower, upper = result.interval()
     assert (upper - lower)[42].mean() > 2 * (upper - lower)[:40].mean()

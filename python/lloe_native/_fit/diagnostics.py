@@ -17,10 +17,12 @@ from ..report import position_bias
 # A gap in accuracy between positions that chance does not explain.
 _LESS_ACCURATE = 0.15
 _FEWEST_ANSWERS = 3
+# An item is poorly measured with under so many answers, if a typical one has several times its own.
+_ENOUGH_ANSWERS, _FAR_FEWER = 30, 4
 
 
-def thin_items(study: Comparisons) -> Array:
-    """Which items have under three answers, where most have far more."""
+def thin_items(study: Comparisons) -> tuple[Array, Array]:
+    """Which items have too few answers for any position, and which for a sure one."""
     choices, size = study._choices, study.n_items
     # Each pair in a ranking is a constraint of its own; any other answer is one.
     ranked = (choices.forms[:, 0] == kinds.RANKING) & (choices.shown.shape[1] > 3)
@@ -31,7 +33,8 @@ def thin_items(study: Comparisons) -> Array:
     counts = sum(np.bincount(items + 1, minlength=size + 1) for items in named) + np.zeros(1, int)
     counts, used = counts[1:], counts[1:] > 0
     typical = int(np.median(counts[used]))
-    return np.asarray(used & ~core.can_place(counts, used, _FEWEST_ANSWERS - 1, typical))
+    placeable = core.can_place(counts, used, _FEWEST_ANSWERS - 1, typical)
+    return used & ~placeable, placeable & (counts < min(typical / _FAR_FEWER, _ENOUGH_ANSWERS))
 
 
 def item_errors(votes: Votes, points: Array) -> Array:

@@ -91,12 +91,24 @@ class JointFit:
             )
             rows, lists = study.rows, study._lists
             sources = study._sources
-            if lists is None and (thin := diagnostics.thin_items(study)).any():
+            thin, unsure = (
+                diagnostics.thin_items(study)
+                if lists is None
+                else np.zeros((2, study.n_items), bool)
+            )
+            if thin.any():
                 whole = ~thin[rows].any(axis=1)
                 rows, sources = (rows[whole], sources[whole]) if whole.any() else (rows, sources)
             answered = np.zeros(study.n_items + 1, bool)
             answered[rows if lists is None else lists] = True
             self._items = np.flatnonzero(answered[:-1])
+            self._unsure = np.flatnonzero(unsure[self._items])
+            if names := self._items[self._unsure].tolist():
+                names = names if study.labels is None else [study.labels[item] for item in names]
+                self._report.notes.append(
+                    f"{len(names):,} item(s) have far fewer answers than the others, and are"
+                    f" placed only roughly: {listed(names)}"
+                )
             if len(self._items) < study.n_items:
                 numbers = np.append(np.cumsum(answered[:-1], dtype=np.int32) - 1, np.int32(-1))
                 whole = answered[rows[:, 3]]
@@ -322,7 +334,11 @@ class JointFit:
         weights = np.bincount(self._stream.integers(count, count), minlength=count)[units]
         if not len(self._distinct.votes(weights).rows):
             return np.full(self._points.shape, np.nan)
-        points, *_, votes = self._minimize(weights, self._points, self._points.shape[1], _TOLERANCE)
+        # A few answers allow a wide region, and a refit would stay wherever in it it began.
+        start = self._points.copy()
+        start[self._unsure] = start[self._stream.integers(len(start), len(self._unsure))]
+        start[self._unsure] += 1e-3 * self._stream.jitter(len(self._unsure), start.shape[1])
+        points, *_, votes = self._minimize(weights, start, start.shape[1], _TOLERANCE)
         points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan
         return self._aligned(points)
 
