@@ -39,7 +39,7 @@ void bind_support(py::module_& module) {
   module.def("rows_as_text", [](const Array<double>& points) {
     std::vector<std::string> lines;
     const auto rows = rows_of(points);
-    for (const auto row : rows.rowwise()) {
+    for (const auto& row : rows.rowwise()) {
       std::string& line = lines.emplace_back();
       for (const double value : row) {
         std::array<char, 32> text{','};
