@@ -161,6 +161,7 @@ def _parser() -> argparse.ArgumentParser:
     plot.add_argument("points", help="a .csv or .npy file, or a saved embedding")
     plot.add_argument("-o", "--output", required=True, help="a .png or .svg file")
     plot.add_argument("--color", metavar="FILE", help="a table of label and group, or a .npy array")
+    plot.add_argument("--images", metavar="FOLDER", help="pictures that are named by label")
     plot.add_argument("--axes", type=int, nargs=2, default=[0, 1], help="the two to draw, from 0")
     plot.add_argument("--no-labels", action="store_true", help="leave the items unnamed")
     plot.add_argument(

@@ -18,6 +18,7 @@ from ._model.reference import Reference
 from ._place.from_comparisons import from_comparisons, objective_of
 from ._place.from_oracle import from_oracle
 from ._plot.maps import plot_curve, plot_map, plot_scale
+from ._plot.pictures import pictures_of
 from ._read.studies import as_comparisons
 from ._util.arrays import dense_matrix
 from ._util.checks import optional
@@ -262,6 +263,7 @@ class Embedding:
         ax: Any = None,
         color: Any = None,
         *,
+        images: Any = None,
         labels: bool = True,
         axes: tuple[int, int] = (0, 1),
     ) -> Any:
@@ -270,6 +272,8 @@ class Embedding:
         Args:
             ax: The Axes to draw on; by default new ones.
             color: A group or a number for each item, as a sequence or a mapping from labels.
+            images: Pictures to draw in place of a map's points: arrays or paths, as a sequence or a
+                mapping from labels; or a folder of files that are named by label.
             labels: Whether to name the items of a map, if there are up to 150.
             axes: The two axes of a map to draw, from 0.
 
@@ -278,12 +282,17 @@ class Embedding:
         """
         dimension = self.points.shape[1]
         if dimension == 1:
+            if images is not None:
+                raise ValueError("images need a map of two or more dimensions")
             interval = None if self._samples is None else self.interval()
             return plot_scale(self.points, self._names(), interval, ax, color)
         if len(set(axes)) != 2 or len(axes) != 2 or not set(axes) <= set(range(dimension)):
             raise ValueError(f"axes must be two different numbers below {dimension}, not {axes!r}")
         offsets = None if self._samples is None else self._offsets(0.95)[..., list(axes)]
-        return plot_map(self.points[:, list(axes)], self._names(), offsets, ax, color, labels, axes)
+        pictures = None if images is None else pictures_of(self._names(), images)
+        return plot_map(
+            self.points[:, list(axes)], self._names(), offsets, ax, color, pictures, labels, axes
+        )
 
     def plot_dimensions(self, ax: Any = None) -> Any:
         """Draws the cross-validated error by dimension on `ax`, or new Axes, and returns those."""

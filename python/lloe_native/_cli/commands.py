@@ -240,6 +240,7 @@ def plot(arguments: Namespace) -> None:
         if arguments.curve
         else result.plot(
             color=arguments.color and _colours(arguments.color),
+            images=arguments.images,
             labels=not arguments.no_labels,
             axes=tuple(arguments.axes),
         )

@@ -13,6 +13,7 @@ from .._util.checks import optional
 from .._util.labels import index_labels, positions
 from .._util.types import Array
 from .labels import place_labels
+from .pictures import draw_pictures
 
 # Up to this many items get labels, and up to this many are drawn as markers.
 _LABELLED, _MARKERS = 150, 20_000
@@ -30,6 +31,14 @@ def _plain(label: object) -> str:
     """Wrapped, and never read as a formula."""
     lines = textwrap.wrap(str(label), 32, max_lines=3, placeholder="…")
     return "\n".join(lines).replace("$", r"\$")
+
+
+def _make_room(ax: Any, legend: Any) -> None:
+    """Narrows the axes, where no layout engine would, so that the legend is whole."""
+    figure, box = ax.figure, ax.get_position()
+    if figure.get_layout_engine() is None:
+        excess = (legend.get_window_extent().x1 - figure.bbox.x1) / figure.bbox.width + 0.01
+        ax.set_position([box.x0, box.y0, box.width - np.clip(excess, 0, box.width / 2), box.height])
 
 
 class _Colours:
@@ -76,13 +85,17 @@ class _Colours:
         if self._groups:
             line = optional("matplotlib.lines", "plot").Line2D
             marks = [line([], [], marker="o", ls="", color=shade) for _, shade in self._groups]
-            ax.legend(
+            legend = ax.legend(
                 marks,
                 [name for name, _ in self._groups],
                 loc="upper left",
                 bbox_to_anchor=(1.01, 1),
                 frameon=False,
+                fontsize=8,
+                handletextpad=0.2,
+                borderaxespad=0,
             )
+            _make_room(ax, legend)
 
 
 def _draw_density(ax: Any, points: Array, rgba: Array) -> None:
@@ -161,6 +174,7 @@ def plot_map(
     offsets: Array | None,
     ax: Any,
     color: Any,
+    pictures: list[Any] | None,
     labels: bool,
     axes: tuple[int, int],
 ) -> Any:
@@ -180,19 +194,25 @@ def plot_map(
         ax.scatter(
             *points.T,
             c=rgba,
-            s=np.clip(12_000 / len(placed), 2, 30),
+            s=np.clip(12_000 / len(placed), 2, 30) * min(ax.bbox.width / ax.figure.dpi / 6, 1),
             linewidths=0,
             zorder=3,
             rasterized=len(placed) > 3000,
         )
-        ax.margins(0.14 if labelled else 0.04)
+        ax.margins(0.14 if labelled or pictures else 0.04)
         ax.set_aspect("equal", adjustable="datalim")
     ax.set(xlabel=f"axis {axes[0] + 1}", ylabel=f"axis {axes[1] + 1}")
+    ax.tick_params(labelsize=8)
     colours.explain(ax)
+    size = 0.0
+    if pictures is not None:
+        size = draw_pictures(
+            ax, points, [pictures[row] for row in placed], None if color is None else rgba
+        )
     if labelled:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # saving the figure warns again
-            place_labels(ax, points, names)
+            place_labels(ax, points, names, size)
     return ax
 
 
