@@ -206,6 +206,14 @@ def test_student_bounds_are_scipys(degrees):
         assert t_bound(level, degrees) == pytest.approx(stats.t.isf(0.5 - level / 2, degrees), 1e-3)
 
 
+def test_the_methods_paragraph_says_what_was_done(tmp_path):
+    study = Comparisons.from_triplets(np.r_[ROWS, [[0, 0, 1]]])
+    lloe.fit(study, [1, 2], loss="soe", n_bootstrap=3, random_state=7).save(tmp_path / "fit")
+    text = lloe.load(tmp_path / "fit").report.methods
+    for words in (lloe.__version__, "seed 7", "soe loss", "Of 1, 2,", "1 attention", "3 bootstrap"):
+        assert words in text
+
+
 def test_separate_groups_are_refused_and_can_be_fitted_singly():
     study = Comparisons.from_triplets(np.r_[ROWS, triplets(X[:7], 300) + 40])
     with pytest.raises(ValueError, match=r"sizes 40, 7.*groups\(\)"):

@@ -150,6 +150,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     fit.add_argument("--bootstrap", type=int, default=0, metavar="N", help="refits, for intervals")
     fit.add_argument("--save", metavar="FILE", help="also save the embedding, with its report")
+    fit.add_argument("--methods", action="store_true", help="also print a methods paragraph")
     fit.add_argument("--plot", metavar="FILE", help="also draw the map, as .png or .svg")
     _add_running(fit)
 

@@ -65,6 +65,7 @@ class Report:
     n_resampled: float = math.nan
     item_errors: Array = field(default_factory=lambda: np.empty(0))
     participants: list[dict[str, Any]] = field(default_factory=list)
+    methods: str = ""
     dimension_curve: list[dict[str, float]] = field(default_factory=list)
 
     @property

@@ -203,6 +203,8 @@ def fit(arguments: Namespace) -> None:
         _save_picture(result.plot(), arguments.plot)
     print(result)
     _print_diagnostics(result)
+    if arguments.methods:
+        print(f"\n{result.report.methods}")
 
 
 def score(arguments: Namespace) -> None:

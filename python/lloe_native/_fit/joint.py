@@ -23,6 +23,7 @@ from ..embedding import Embedding
 from ..report import Report
 from . import diagnostics
 from .local import is_local, locality, path_start
+from .methods import methods_paragraph
 from .neighbor_lists import fit_lists, graph_start
 from .selection import (
     DEFAULT_RIDGE,
@@ -374,5 +375,7 @@ class JointFit:
             study.n_attention_checks,
             study.n_unanswered,
         )
+        unplaced = study.n_items - len(self._items)
+        report.methods = methods_paragraph(study, report, points.shape[1], unplaced, replicates)
         report.seconds = self._progress.seconds
         return Embedding(points, report, study.labels, _objective=objective, _samples=samples)

@@ -12,6 +12,7 @@ import numpy as np
 from .._util.labels import numbers_of
 from ..comparisons import Comparisons
 from ..embedding import Embedding
+from .methods import methods_paragraph
 
 
 def fit_in_two_stages(
@@ -49,4 +50,10 @@ def fit_in_two_stages(
             second.report.held_out_error,
             second.report.n_held_out,
         )
+        report.measure, report.chance = second.report.measure, second.report.chance
+    dimension, unplaced = first.points.shape[1], int(np.isnan(first.points[:, 0]).sum())
+    report.methods = methods_paragraph(study, report, dimension, unplaced, 0)
+    report.methods += (
+        f" The {marked.sum():,} landmarks were fitted first, and each other item then by itself."
+    )
     return first
