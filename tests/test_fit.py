@@ -214,6 +214,11 @@ def test_the_methods_paragraph_says_what_was_done(tmp_path):
         assert words in text
 
 
+def test_groups_that_one_stray_item_joins_are_refused():
+    with pytest.raises(ValueError, match=r"joined only through.*80"):
+        lloe.fit(np.r_[ROWS, ROWS + 40, [[80, 0, 40]]], 2)
+
+
 def test_separate_groups_are_refused_and_can_be_fitted_singly():
     study = Comparisons.from_triplets(np.r_[ROWS, triplets(X[:7], 300) + 40])
     with pytest.raises(ValueError, match=r"sizes 40, 7.*groups\(\)"):

@@ -205,7 +205,10 @@ class Embedding:
                 " score"
             )
         if objective is None or not objective.sharpness > 0:
-            raise ValueError("probabilities need a map that this release's fit made from choices")
+            raise ValueError(
+                "this map has no probabilities: they need a fit to enough choices, by release 0.2"
+                " or later"
+            )
         utilities = Utilities.of(study._choices, self._points_of(study))
         return utilities.log_probabilities(objective.sharpness * objective.scale)
 

@@ -58,10 +58,17 @@ class Minimum(NamedTuple):
     votes: Votes  # that were fitted
 
 
-def _require_one_group(study: Comparisons, items: Array, rows: Array) -> None:
+def _require_one_group(study: Comparisons, items: Array, rows: Array, thin: Array) -> None:
     groups = core.connected_groups(rows, len(items))
     if not groups.any():
         return
+    if thin.any() and len(study.groups()) == 1:
+        links = np.flatnonzero(thin).tolist()
+        raise ValueError(
+            "some groups of items are joined only through items with under three answers, which"
+            " cannot fix how they lie; fit one group at a time. Those items are among "
+            + listed(links if study.labels is None else [study.labels[item] for item in links])
+        )
     firsts, sizes = np.unique(groups, return_counts=True)
     largest = items[groups == firsts[sizes.argmax()]].tolist()
     names = largest if study.labels is None else [study.labels[item] for item in largest]
@@ -123,6 +130,7 @@ class JointFit:
                 study,
                 self._items,
                 self._distinct.rows if lists is None else np.where(lists < 0, lists[:, :1], lists),
+                thin,
             )
             # By question, so that no vote on a held-out question, nor any row from it, is fitted.
             self._fold_draws = (scrambled(study._questions, seed) >> np.uint64(40)).astype(
