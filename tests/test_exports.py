@@ -318,6 +318,7 @@ def test_a_random_study_reads_back_the_same_from_a_random_form(tmp_path, seed):
     "text",
     [
         "a,b,rating\nx,y,1245.5\nx,z,30\ny,z,2000\n",
+        "a,b,rating\nx,y,４１．７５\nx,z,30\ny,z,2000\n",
         "Rating;a;b\n1.245,5;x;y\n30;x;z\n2.000;y;z\n",
         "note;item 2;rating time;item 1;rating\nok;y;5;x;1 245,5\n;z;4;x;30\n;z;3;y;2 000\n",
         'a,b,rating\n-,-,-\nx,y,"1,245.5"\nx,z,30\ny,z,"2,000"\n',

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -17,6 +18,7 @@ _GROUPING_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 
 
 def _plain_number(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text)
     return _GROUPING_SPACE.sub("", text.strip().strip("'\"\u200b\ufeff").replace("−", "-"))
 
 
