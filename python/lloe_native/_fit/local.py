@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from .._lsoe.geodesic import geodesic_start
-from .._model.objective import Votes
+from .._model.objective import Votes, distinct_pairs
 from .._util.random import Stream
 from .._util.types import Array
 from .selection import compared_distance, in_loss_units
@@ -49,9 +49,7 @@ def is_local(votes: Votes, n_items: int, stream: Stream) -> bool:
 
 def path_start(votes: Votes, n_items: int, dimension: int, stream: Stream) -> Array:
     """It sees which pairs were compared but no answer, so every fold may start from it."""
-    pairs = np.sort(votes.rows.reshape(-1, 2), axis=1).astype(np.int64)
-    keys = np.unique(pairs[:, 0] * n_items + pairs[:, 1])
-    pairs = np.column_stack(np.divmod(keys, n_items)).astype(np.int32)
+    pairs = distinct_pairs(np.sort(votes.rows.reshape(-1, 2), axis=1), n_items)
     points = geodesic_start(pairs, np.ones(len(pairs)), n_items, dimension, stream)
     return in_loss_units(points, votes)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._model.objective import Objective, Votes
+from .._model.objective import Objective, Votes, distinct_pairs
 from .._native import core
 from .._util.progress import Progress
 from .._util.random import Stream
@@ -54,8 +54,7 @@ def _lines(votes: Votes, n_items: int) -> list[Array]:
     Where no compared intervals overlap, as in difference scaling, a scale that is folded in half
     fits nearly as well, and a free start finds that one.
     """
-    pairs = votes.rows.reshape(-1, 2).astype(np.int64)
-    firsts, seconds = np.divmod(np.unique(pairs[:, 0] * n_items + pairs[:, 1]), n_items)
+    firsts, seconds = distinct_pairs(votes.rows.reshape(-1, 2), n_items).T
     before, after = (np.bincount(side, minlength=n_items) for side in (seconds, firsts))
     listed = np.argsort(before - after, kind="stable").argsort()
     return [

@@ -76,6 +76,11 @@ def row_keys(rows: Array) -> Array:
     return keys
 
 
+def distinct_pairs(pairs: Array, n_items: int) -> Array:
+    keys = np.unique(pairs[:, 0].astype(np.int64) * n_items + pairs[:, 1])
+    return np.column_stack(np.divmod(keys, n_items)).astype(np.int32)
+
+
 class Deduplicated:
     """Answers merged into distinct rows, in an order that does not depend on theirs."""
 
