@@ -25,7 +25,7 @@ namespace panel {
 using Packet = Eigen::internal::packet_traits<float>::type;
 constexpr Index kWidth = Eigen::internal::packet_traits<float>::size;
 // As many rows as leave a register for each running sum.
-constexpr int kRows = kWidth == 16 ? 8 : 4;
+constexpr int kRows = kWidth == 16 ? 8 : 6;
 
 template <Term T>
 Packet add_term(const Packet& a, const Packet& b, const Packet& sum) {
@@ -84,8 +84,8 @@ void panel_product(Strided<const float> left, Index rows, Strided<const float> r
     }
     return i;
   };
-  strips.template operator()<1>(
-      strips.template operator()<2>(strips.template operator()<panel::kRows>(0)));
+  const Index most = strips.template operator()<4>(strips.template operator()<panel::kRows>(0));
+  strips.template operator()<1>(strips.template operator()<2>(most));
 }
 
 // Points as the columns of panels, each of which is one stretch of memory.
