@@ -27,7 +27,7 @@ _RANKING_ROUNDS, _LISTED, _CARRIED = 4, 40, 15
 _STEPS, _RATE, _MOMENTUM, _NEAREST, _SHRINK, _STRETCH = 10, 2.0, 0.8, 10, 0.03, 0.01
 # The anchors' stress has this weight against the neighbours' where the map has this error, and less
 # where it is worse. Below that error, the shares above are smaller too.
-_ANCHORED, _ROUGH = 0.75, 0.01
+_ANCHORED, _ROUGH = 0.62, 0.01
 # So many items' rankings are held at once.
 _CHUNK = 65536
 
@@ -93,7 +93,7 @@ def _by_rankings(
     )
     stiffness = (
         _ANCHORED
-        * (_ROUGH / max(error, _ROUGH)) ** 0.3
+        * (_ROUGH / max(error, _ROUGH)) ** 0.18
         * (apart / apart.sum(axis=1, keepdims=True).clip(1e-30)).mean(axis=0)
     )
     points, lists = home, np.empty((size, 0), np.int32)
