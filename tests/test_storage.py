@@ -7,7 +7,7 @@ from pathlib import Path
 import lloe_native as lloe
 import numpy as np
 import pytest
-from helpers import ball, error, python, triplets
+from helpers import ball, error, python, questions, triplets
 from scipy import sparse
 
 NEW = np.arange(3000, 3500)
@@ -87,6 +87,14 @@ def test_version_two_models_with_a_patch_still_open():
     for new in (result.place(X, range(3000, 3100)).points, placer.place(X[3000:])):
         assert np.median(np.abs(new - placed)) < 0.02
         assert error(X[::25], np.r_[result.points, new][::25]) < 0.05  # the patch's own items
+
+
+def test_a_version_two_fit_keeps_its_probabilities():
+    folder = Path(__file__).parent / "version2"
+    result = lloe.load(folder / "fit.lloe")
+    wanted = np.load(folder / "probabilities.npy")
+    assert result.predict_proba(questions(12, 20)) == pytest.approx(wanted, abs=1e-5)
+    assert np.shape(result.interval()) == (2, 12, 2)
 
 
 def test_a_version_one_journal_still_opens(tmp_path):
