@@ -13,8 +13,8 @@ import numpy as np
 from ._ask.gateway import Gateway
 from ._embed.pipeline import embed
 from ._fit.pipeline import fit
-from ._model.objective import Votes
 from ._model.reference import UNLIMITED
+from ._model.votes import Votes
 from ._place.driver import Placement, items_of, place_locally
 from ._read.studies import as_comparisons, has_known_layout, read_comparisons
 from ._util.arrays import is_sparse

@@ -10,7 +10,8 @@ import numpy as np
 from .._ask.gateway import Gateway
 from .._fit.selection import Fold, Selection, starting_points
 from .._model.noise import Noise
-from .._model.objective import Objective, Votes, answer_rows
+from .._model.objective import Objective
+from .._model.votes import Votes, answer_rows
 from .._native import core
 from .._place.from_comparisons import rescued
 from .._util.geometry import approximate_neighbours, nearest_others, random_margins, unit_scale

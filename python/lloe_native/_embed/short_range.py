@@ -15,8 +15,9 @@ from .._lsoe.descent import rank_from
 from .._lsoe.geodesic import geodesic_start
 from .._lsoe.reference import presented
 from .._model.noise import Noise
-from .._model.objective import Objective, Votes
+from .._model.objective import Objective
 from .._model.reference import Anchors, Reference, shell_count
+from .._model.votes import Votes
 from .._native import core
 from .._util.geometry import random_margins
 from .._util.types import Array

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._model import kinds
-from .._model.objective import Votes
+from .._model.votes import Votes
 from .._native import core
 from .._util.types import Array
 from ..comparisons import Comparisons

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._model.objective import Objective, Votes
+from .._model.objective import Objective
+from .._model.votes import Votes
 from .._util.labels import listed, numbers_of
 from .._util.progress import Progress
 from .._util.types import Array

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._model.choices import Agreement
-from .._model.objective import Deduplicated, Objective, Votes
+from .._model.objective import Objective
 from .._model.probability import Utilities, are_choices
+from .._model.votes import Deduplicated, Votes
 from .._native import core
 from .._util.arrays import dense_matrix
 from .._util.labels import listed

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from .._lsoe.geodesic import geodesic_start
-from .._model.objective import Votes, distinct_pairs
+from .._model.votes import Votes, distinct_pairs
 from .._util.random import Stream
 from .._util.types import Array
 from .selection import compared_distance, in_loss_units

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._lsoe.geodesic import geodesic_start
 from .._model.kinds import is_listed
-from .._model.objective import Objective, Votes
+from .._model.objective import Objective
+from .._model.votes import Votes
 from .._native import core
 from .._util.geometry import approximate_neighbours
 from .._util.progress import Progress

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._model.objective import Objective, Votes, distinct_pairs
+from .._model.objective import Objective
+from .._model.votes import Votes, distinct_pairs
 from .._native import core
 from .._util.progress import Progress
 from .._util.random import Stream

@@ -10,8 +10,9 @@ import numpy as np
 from .._ask.gateway import Gateway
 from .._ask.held_out import LEAST_HELD_OUT
 from .._model.noise import PROBIT, Noise
-from .._model.objective import Deduplicated, Objective, Votes, answer_rows
+from .._model.objective import Objective
 from .._model.reference import Reference
+from .._model.votes import Deduplicated, Votes, answer_rows
 from .._native import core
 from .._util.progress import Progress
 from .._util.random import scrambled
