@@ -10,6 +10,7 @@ X = ball(20, 2, 0)
 ALL, NONE = np.arange(20), np.empty((0, 0))
 ORACLE = lloe.VectorOracle(X)._native
 SOE = core.LossOptions(core.Loss.soe)
+WEIGHTED = core.LossOptions(core.Loss.soe, participants=2)
 NEIGHBORS = core.NeighborOptions(1, 1, 0, 0, 1, 0)
 
 
@@ -21,8 +22,8 @@ def rankings(viewpoint=0, order=(1, 2, 3)):
     return core.Rankings([viewpoint], [0, len(order)], order, [0] * len(order))
 
 
-def comparisons(*row):
-    return core.ComparisonList([row], [1])
+def comparisons(*row, **more):
+    return [core.ComparisonList([row], [1], **more)]
 
 
 @pytest.mark.parametrize(
@@ -52,12 +53,25 @@ def comparisons(*row):
         lambda: core.solve_equation_two(X, X, X, X, 5),
         lambda: core.comparison_loss(comparisons(0, 1, 0, 20), SOE, X),
         lambda: core.comparison_loss(comparisons(0, 1, 2), SOE, X),
-        lambda: core.fit_jointly(core.ComparisonList([[0, 1, 0, 2]], []), SOE, X, 5, 0),
-        lambda: core.place_singly(comparisons(19, 1, 19, 2), [0, 2], SOE, X, 19),
+        lambda: core.fit_jointly([core.ComparisonList([[0, 1, 0, 2]], [])], SOE, X, 5, 0),
+        lambda: core.place_singly(comparisons(19, 1, 19, 2)[0], [0, 2], SOE, X, 19),
         lambda: core.fit_jointly(
             comparisons(0, 1, 0, 2), SOE, X, 5, 0, core.ProximalPenalty(X[:3], X[0])
         ),
         lambda: core.relative_margins(X, [[0, 1, 2, 20]]),
+        lambda: core.relative_margins(X, [[0, 1, 2, 3]], X, [20]),
+        lambda: core.relative_margins(X, [[0, 1, 2, 3]], X[:, :1], [0]),
+        lambda: core.comparison_loss(comparisons(0, 1, 2, form=0, picks=2), SOE, X),
+        lambda: core.comparison_loss(comparisons(0, 1, 2, form=0, picks=-2), SOE, X),
+        lambda: core.comparison_loss(comparisons(0, 1, form=2), SOE, X),
+        lambda: core.comparison_loss(comparisons(0, 1, 2, form=4), SOE, X),
+        lambda: core.comparison_loss(comparisons(0, 1, 0, 2), WEIGHTED, X),
+        lambda: core.comparison_loss(comparisons(0, 1, 0, 2, participants=[2]), WEIGHTED, X),
+        lambda: core.comparison_loss(comparisons(0, 1, 0, 18, participants=[0]), WEIGHTED, X),
+        lambda: core.place_singly(comparisons(19, 1, 2, form=2)[0], [0, 1], SOE, X, 19),
+        lambda: core.Prediction(comparisons(0, 1, 0, 20), SOE, X),
+        lambda: core.Prediction(comparisons(0, 1, 0, 2), SOE, X, X),
+        lambda: core.calibrate([None]),
         lambda: core.nearest_points(X, X, 21),
         lambda: core.near_tie_questions(X, ALL, ALL[:5], NONE, 0.1, 8, 0, core.QuestionSet()),
         lambda: core.near_tie_questions(

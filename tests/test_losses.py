@@ -1,8 +1,11 @@
+from itertools import combinations
+
 import lloe_native as lloe
 import numpy as np
 import pytest
 from helpers import ball, distances, triplets
 from lloe_native._native import core
+from scipy.special import logsumexp
 
 # Of the two squared distances, in double precision.
 FORMULAS = {
@@ -43,11 +46,74 @@ def test_losses_match_their_formulas_and_finite_differences(name, n, d, count):
         getattr(core.Loss, name), degrees=3, lapse=0.1 * (name == "ratio"), ridge=0.3
     )
     value, gradient = core.comparison_loss(
-        core.ComparisonList(rows, weights, np.full(len(rows), 4)), options, points
+        [core.ComparisonList(rows, weights, np.full(len(rows), 4))], options, points
     )
     assert value == pytest.approx(formula(points), rel=1e-5)
     wanted = slopes(formula, points, 1e-7)
     assert np.allclose(gradient.ravel()[:24], wanted, atol=1e-4 * np.abs(gradient).max())
+
+
+COSTS = {
+    "logistic": np.sqrt,
+    "ste": lambda square: square,
+    "tste": lambda square: 2 * np.log1p(square / 3),
+    "ckl": np.log1p,
+}
+
+
+def choice_loss(form, picks, costs):
+    """−log probability, by brute force, from the costs of all pairs in each row."""
+    own = {0: costs[:, 0, 1:], 1: costs[:, [0, 2], [1, -1]], 2: -costs.sum(2), 3: costs.sum(2)}[
+        form
+    ]
+    if picks < 0:
+        own = own[:, list(combinations(range(own.shape[1]), -picks))].sum(axis=2)
+    return sum(own[:, k] + logsumexp(-own[:, k:], axis=1) for k in range(max(picks, 1)))
+
+
+@pytest.mark.parametrize("name", COSTS)
+@pytest.mark.parametrize(
+    ("n", "d", "count", "people"),
+    [(30, 2, 21, 0), (8, 5, 500, 0), (300, 13, 900, 0), (12, 3, 50, 4), (12, 11, 50, 3)],
+)
+def test_choices_match_their_likelihoods_and_finite_differences(name, n, d, count, people):
+    rng = np.random.default_rng(d)
+    shapes = [(0, 7, 5), (0, 6, 2), (0, 5, 1), (0, 7, -2), (0, 6, -4), (1, 4, 1), (2, 3, 1)]
+    lists = [
+        (form, picks, rng.random((count, n)).argsort()[:, :width], rng.integers(1, 4, count))
+        for form, width, picks in [*shapes, (2, 5, 1), (3, 4, 1)]
+    ]
+    who = rng.integers(0, people or 1, count)
+    parameters = np.r_[1.5 * ball(n, d, 0), rng.normal(size=(people, d))]
+
+    def losses(x):
+        logarithms = x[n:] - x[n:].mean(axis=0) if people else np.zeros((1, d))
+        for form, picks, rows, _ in lists:
+            shown = x[rows] * np.exp(logarithms / 2)[who, None]
+            squares = ((shown[:, :, None] - shown[:, None]) ** 2).sum(axis=3)
+            yield choice_loss(form, picks, COSTS[name](squares))
+
+    def formula(x):
+        penalty = 0.3 * (x[:n] ** 2).sum() + (
+            0.7 * people * x[n:].var(axis=0).sum() if people else 0
+        )
+        return sum(own[3] @ loss for own, loss in zip(lists, losses(x), strict=True)) + penalty
+
+    options = core.LossOptions(
+        getattr(core.Loss, name), degrees=3, ridge=0.3, participants=people, weight_ridge=0.7
+    )
+    native = [
+        core.ComparisonList(rows, weights, participants=who, form=form, picks=picks)
+        for form, picks, rows, weights in lists
+    ]
+    value, gradient = core.comparison_loss(native, options, parameters)
+    assert value == pytest.approx(formula(parameters), rel=1e-5)
+    # From the last row, where the participants are.
+    wanted = slopes(lambda x: formula(x[::-1]), parameters[::-1], 1e-6)
+    assert np.allclose(gradient[::-1].ravel()[:24], wanted, atol=1e-4 * np.abs(gradient).max())
+    weights = np.exp(parameters[n:] - parameters[n:].sum(axis=0) / max(people, 1))
+    found = core.Prediction(native, options, parameters[:n], weights).log_probabilities(1, 0)
+    assert np.allclose(-found, np.concatenate(list(losses(parameters))), atol=1e-4)
 
 
 def test_soe_loss_is_equation_one():

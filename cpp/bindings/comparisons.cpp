@@ -1,4 +1,5 @@
 #include "bindings/convert.h"
+#include "lloe/fit/calibration.h"
 #include "lloe/fit/groups.h"
 #include "lloe/fit/joint_fit.h"
 #include "lloe/refine/near_ties.h"
@@ -11,11 +12,53 @@ namespace {
 struct ListArrays {
   ItemArray rows;
   Array<float> weights, sharpness;
+  ItemArray participants;
+  int form;
+  Index picks;
 
   [[nodiscard]] ComparisonList list() const {
-    return {rows_of(rows), span_of(weights), span_of(sharpness)};
+    require(form >= 0 && form <= static_cast<int>(Form::kCentral), "an unknown form of answer");
+    return {rows_of(rows),         span_of(weights),        span_of(sharpness),
+            span_of(participants), static_cast<Form>(form), picks};
   }
 };
+
+std::vector<ComparisonList> lists_of(const std::vector<ListArrays>& arrays) {
+  std::vector<ComparisonList> lists;
+  lists.reserve(arrays.size());
+  for (const ListArrays& one : arrays) lists.push_back(one.list());
+  return lists;
+}
+
+void bind_predictions(py::module_& module) {
+  const Array<double> no_weights(std::vector<Index>{0, 0});
+  local_class<Prediction>(module, "Prediction")
+      .def(py::init([](const std::vector<ListArrays>& arrays, const LossOptions& options,
+                       const Array<double>& points, const Array<double>& weights) {
+             const Distances distances(rows_of(points), rows_of(weights));
+             return released(
+                 [&, lists = lists_of(arrays)] { return Prediction(lists, options, distances); });
+           }),
+           "comparisons"_a, "options"_a, "points"_a, "weights"_a = no_weights)
+      .def("log_probabilities", [](const Prediction& self, double sharpness, double guesses) {
+        return released([&] { return self.log_probabilities({sharpness, guesses}); });
+      });
+  module.def("calibrate", [](const std::vector<const Prediction*>& predictions) {
+    require(std::ranges::count(predictions, nullptr) == 0, "None is no prediction");
+    const auto found = released([&] { return Prediction::calibrate(predictions); });
+    return std::pair(found.sharpness, found.guesses);
+  });
+  module.def(
+      "relative_margins",
+      [](const Array<double>& points, const ItemArray& rows, const Array<double>& weights,
+         const ItemArray& participants) {
+        const Distances distances(rows_of(points), rows_of(weights));
+        return released([&, list = rows_of(rows), who = span_of(participants)] {
+          return relative_margins(distances, list, who);
+        });
+      },
+      "points"_a, "rows"_a, "weights"_a = no_weights, "participants"_a = ItemArray(0));
+}
 
 }  // namespace
 
@@ -29,31 +72,35 @@ void bind_comparisons(py::module_& module) {
       .value("logistic", Loss::kLogistic)
       .value("ratio", Loss::kRatio);
   local_class<LossOptions>(module, "LossOptions")
-      .def(py::init<Loss, float, float, float, double>(), "loss"_a, "margin"_a = 1, "degrees"_a = 1,
-           "lapse"_a = 0, "ridge"_a = 0);
+      .def(py::init<Loss, float, float, float, double, Index, double>(), "loss"_a, "margin"_a = 1,
+           "degrees"_a = 1, "lapse"_a = 0, "ridge"_a = 0, "participants"_a = 0,
+           "weight_ridge"_a = 0);
   local_class<ListArrays>(module, "ComparisonList")
-      .def(py::init<ItemArray, Array<float>, Array<float>>(), "rows"_a, "weights"_a,
-           "sharpness"_a = Array<float>(0));
+      .def(py::init<ItemArray, Array<float>, Array<float>, ItemArray, int, Index>(), "rows"_a,
+           "weights"_a, "sharpness"_a = Array<float>(0), "participants"_a = ItemArray(0),
+           "form"_a = static_cast<int>(Form::kPairs), "picks"_a = 1);
+  bind_predictions(module);
 
   local_class<ProximalPenalty>(module, "ProximalPenalty")
       .def(py::init<>())
       .def(py::init<Points, Vector>());
 
-  module.def("comparison_loss",
-             [](const ListArrays& arrays, const LossOptions& options, const Array<double>& points) {
-               Points gradient;
-               const double loss = released([&, list = arrays.list(), view = rows_of(points)] {
-                 return ComparisonLoss(list, view.rows(), view.cols(), options)(view, gradient);
-               });
-               return std::pair(loss, std::move(gradient));
-             });
+  module.def("comparison_loss", [](const std::vector<ListArrays>& arrays,
+                                   const LossOptions& options, const Array<double>& points) {
+    Points gradient;
+    const double loss = released([&, lists = lists_of(arrays), view = rows_of(points)] {
+      return ComparisonLoss(lists, view.rows(), view.cols(), options)(view, gradient);
+    });
+    return std::pair(loss, std::move(gradient));
+  });
   module.def(
       "fit_jointly",
-      [](const ListArrays& arrays, const LossOptions& options, const Array<double>& start,
-         int evaluations, double tolerance, const ProximalPenalty& proximal) {
+      [](const std::vector<ListArrays>& arrays, const LossOptions& options,
+         const Array<double>& start, int evaluations, double tolerance,
+         const ProximalPenalty& proximal) {
         Points points = rows_of(start);
-        const auto summary = released([&, list = arrays.list()] {
-          return fit_jointly(list, options, proximal,
+        const auto summary = released([&, lists = lists_of(arrays)] {
+          return fit_jointly(lists, options, proximal,
                              {.max_evaluations = evaluations, .loss_tolerance = tolerance}, points);
         });
         return std::pair(std::move(points), summary);
@@ -69,10 +116,6 @@ void bind_comparisons(py::module_& module) {
                });
                return points;
              });
-  module.def("relative_margins", [](const Array<double>& points, const ItemArray& rows) {
-    return released(
-        [view = rows_of(points), list = rows_of(rows)] { return relative_margins(view, list); });
-  });
   module.def("near_tie_questions",
              [](const Array<double>& points, const ItemArray& members, const ItemArray& quotas,
                 const ItemArray& neighbours, double width, Index pool, std::uint64_t seed,

@@ -129,20 +129,46 @@ class Loss:
 
 class LossOptions:
     def __init__(
-        self, loss: Loss, margin: float = 1, degrees: float = 1, lapse: float = 0, ridge: float = 0
+        self,
+        loss: Loss,
+        margin: float = 1,
+        degrees: float = 1,
+        lapse: float = 0,
+        ridge: float = 0,
+        participants: int = 0,
+        weight_ridge: float = 0,
     ) -> None: ...
 
 class ProximalPenalty:
     def __init__(self, *centres_and_strengths: Array) -> None: ...
 
 class ComparisonList:
-    def __init__(self, rows: Array, weights: Array, sharpness: Array = ...) -> None: ...
+    def __init__(
+        self,
+        rows: Array,
+        weights: Array,
+        sharpness: Array = ...,
+        participants: Array = ...,
+        form: int = ...,
+        picks: int = 1,
+    ) -> None: ...
 
+class Prediction:
+    def __init__(
+        self,
+        comparisons: list[ComparisonList],
+        options: LossOptions,
+        points: Array,
+        weights: Array = ...,
+    ) -> None: ...
+    def log_probabilities(self, sharpness: float, guesses: float, /) -> Array: ...
+
+def calibrate(predictions: list[Prediction], /) -> tuple[float, float]: ...
 def comparison_loss(
-    comparisons: ComparisonList, options: LossOptions, points: Array, /
+    comparisons: list[ComparisonList], options: LossOptions, points: Array, /
 ) -> tuple[float, Array]: ...
 def fit_jointly(
-    comparisons: ComparisonList,
+    comparisons: list[ComparisonList],
     options: LossOptions,
     start: Array,
     evaluations: int,
@@ -157,7 +183,9 @@ def place_singly(
     first_free: int,
     /,
 ) -> Array: ...
-def relative_margins(points: Array, rows: Array, /) -> Array: ...
+def relative_margins(
+    points: Array, rows: Array, weights: Array = ..., participants: Array = ...
+) -> Array: ...
 def near_tie_questions(
     points: Array,
     members: Array,

@@ -115,7 +115,7 @@ def soe_loss(
     if isinstance(comparisons, LandmarkRankings):
         comparisons = comparisons.triplets
     study = as_comparisons(comparisons, n_items=len(rows))
-    votes = core.ComparisonList(study.rows, np.ones(len(study.rows), np.float32))
+    votes = [core.ComparisonList(study.rows, np.ones(len(study.rows), np.float32))]
     with using_threads(n_jobs):
         return core.comparison_loss(
             votes, core.LossOptions(core.Loss.soe, margin), rows - rows.mean(axis=0)

@@ -1,5 +1,6 @@
 #include "lloe/fit/joint_fit.h"
 
+#include "lloe/objective/choice.h"
 #include "lloe/support/parallel.h"
 #include "lloe/support/preconditioner.h"
 
@@ -9,22 +10,38 @@ namespace {
 // Allows for the questions among near neighbours, which hold a point alike in all directions.
 constexpr double kRatioDamping = 0.5;
 
-// A step size for each item, from a rough diagonal of the Hessian.
-Vector step_sizes(const ComparisonList& list, const LossOptions& loss, const Points& points) {
+// A step size for each row of the parameters, from a rough diagonal of the Hessian.
+Vector step_sizes(Comparisons lists, const LossOptions& loss, const Points& points) {
   const auto dimension = static_cast<double>(points.cols());
-  const bool relative = loss.loss == Loss::kRatio && !list.sharpness.empty();
+  const Index items = points.rows() - loss.participants;
   // Coincident points would otherwise freeze each other.
   const double floor = 1e-10 * points.squaredNorm() / static_cast<double>(points.rows()) + 1e-100;
   Vector hessian_diagonal = Vector::Constant(points.rows(), 2 * loss.ridge + 1e-9);
-  for (Index i = 0; i < list.rows.rows(); ++i) {
-    const auto row = list.rows.row(i);
-    double own = list.weights[i] / dimension;
-    if (relative) {
-      const double square = (points.row(row[2]) - points.row(row[3])).squaredNorm() +
-                            (points.row(row[0]) - points.row(row[1])).squaredNorm();
-      own *= 0.1 * std::pow(list.sharpness[i], 2) / (square + floor);
+  hessian_diagonal.tail(loss.participants).setConstant(10 * loss.weight_ridge + 1e-3);
+  const double spread = points.topRows(items).squaredNorm() / static_cast<double>(items);
+  for (const ComparisonList& list : lists) {
+    const bool relative = loss.loss == Loss::kRatio && !list.sharpness.empty();
+    const Choice choice(list);
+    const auto picks = static_cast<double>(std::abs(list.picks));
+    Vector shares = Vector::Zero(list.rows.cols());
+    for (const Choice::Pair& pair : choice.pairs()) {
+      for (const Index column : {pair.first, pair.second}) {
+        shares[column] += 2 * picks / static_cast<double>(choice.costs.size());
+      }
     }
-    for (const Item item : row) hessian_diagonal[item] += own;
+    for (Index i = 0; i < list.rows.rows(); ++i) {
+      const auto row = list.rows.row(i);
+      double own = list.weights[i] / dimension;
+      if (relative) {
+        const double square = (points.row(row[2]) - points.row(row[3])).squaredNorm() +
+                              (points.row(row[0]) - points.row(row[1])).squaredNorm();
+        own *= 0.1 * std::pow(list.sharpness[i], 2) / (square + floor);
+      }
+      for (Index k = 0; k < row.size(); ++k) hessian_diagonal[row[k]] += shares[k] * own;
+      if (loss.participants > 0) {
+        hessian_diagonal[items + list.participants[i]] += picks * own * spread / dimension;
+      }
+    }
   }
   return hessian_diagonal.cwiseSqrt().cwiseInverse();
 }
@@ -33,10 +50,10 @@ Vector step_sizes(const ComparisonList& list, const LossOptions& loss, const Poi
 void move_last(const ComparisonList& list, const LossOptions& options, Minimizer& minimizer,
                Points& points) {
   if (list.rows.rows() == 0) return;
-  ComparisonLoss loss(list, points.rows(), points.cols(), options);
+  ComparisonLoss loss({&list, 1}, points.rows(), points.cols(), options);
   auto last = points.row(points.rows() - 1);
   const Eigen::RowVectorXd origin = last;
-  const double size = step_sizes(list, options, points)[points.rows() - 1];
+  const double size = step_sizes({&list, 1}, options, points)[points.rows() - 1];
   Points gradient;
   minimizer.minimize(points.cols(),
                      {.max_evaluations = 100, .gradient_tolerance = 1e-4, .loss_tolerance = 1e-6},
@@ -62,13 +79,13 @@ void convex_start(const ItemRows& rows, std::span<const float> weights, Minimize
   Points scaled = points.rowwise() - mean;
   const double scale = 4 / std::sqrt(scaled.squaredNorm() / static_cast<double>(self) + 1e-100);
   scaled *= scale;
-  move_last({rows, half_spaces, {}}, {.loss = Loss::kSte, .ridge = 0.03}, minimizer, scaled);
+  move_last({rows, half_spaces}, {.loss = Loss::kSte, .ridge = 0.03}, minimizer, scaled);
   points.row(self) += scaled.row(self) / scale;
 }
 
 }  // namespace
 
-SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
+SolverSummary fit_jointly(Comparisons lists, const LossOptions& loss,
                           const ProximalPenalty& proximal, const SolverOptions& solver,
                           Points& points) {
   require_points(points);
@@ -77,8 +94,8 @@ SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
                          proximal.centres.rows() == points.rows() &&
                          proximal.centres.cols() == points.cols()),
           "each point needs a centre and a strength");
-  ComparisonLoss objective(list, points.rows(), points.cols(), loss);
-  Vector sizes = step_sizes(list, loss, points);
+  ComparisonLoss objective(lists, points.rows(), points.cols(), loss);
+  Vector sizes = step_sizes(lists, loss, points);
   const Vector strengths = proximal.strengths.array().isInf().select(0.0, proximal.strengths);
   if (penalised) sizes = proximal.strengths.array().isInf().select(0.0, sizes);
   const auto total = [&](const Points& at, Points& gradient) {
@@ -116,6 +133,7 @@ SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
 
 void place_singly(const ComparisonList& list, std::span<const std::int64_t> offsets,
                   const LossOptions& loss, Index first_free, Points& points) {
+  require(list.form == Form::kPairs && loss.participants == 0, "placement takes plain rows");
   list.validate(points.rows());
   require_offsets(offsets, list.rows.rows(), list.weights.size());
   require(first_free >= 1 && first_free + std::ssize(offsets) - 1 == points.rows(),
@@ -142,7 +160,7 @@ void place_singly(const ComparisonList& list, std::span<const std::int64_t> offs
 
       own.row(self) = points.row(first_free + k);
       if (!own.row(self).allFinite()) convex_start(rows, weights, minimizer, own);
-      move_last({rows, weights, {}}, loss, minimizer, own);
+      move_last({rows, weights}, loss, minimizer, own);
       points.row(first_free + k) = own.row(self);
     }
   });

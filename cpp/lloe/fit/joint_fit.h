@@ -12,8 +12,8 @@ struct ProximalPenalty {
   Vector strengths;
 };
 
-// Moves all the points to lower the loss of a list of comparisons.
-SolverSummary fit_jointly(const ComparisonList& list, const LossOptions& loss,
+// Moves all the parameters to lower the loss of some comparisons.
+SolverSummary fit_jointly(Comparisons lists, const LossOptions& loss,
                           const ProximalPenalty& proximal, const SolverOptions& solver,
                           Points& points);
 

@@ -11,10 +11,12 @@ enum class Loss : std::uint8_t { kSoe, kSte, kTste, kCkl, kGnmds, kLogistic, kRa
 
 struct LossOptions {
   Loss loss = Loss::kSoe;
-  float margin = 1;   // of SOE and GNMDS
-  float degrees = 1;  // t-STE's degrees of freedom
-  float lapse = 0;    // the share of answers that are simply wrong, for the logistic losses
-  double ridge = 0;   // times the sum of squared coordinates
+  float margin = 1;         // of SOE and GNMDS
+  float degrees = 1;        // t-STE's degrees of freedom
+  float lapse = 0;          // the share of answers that are simply wrong, for the logistic losses
+  double ridge = 0;         // times the sum of squared coordinates
+  Index participants = 0;   // that have weights on the axes
+  double weight_ridge = 0;  // times the sum of those weights' squared logarithms
 };
 
 struct LossTerms {
@@ -83,6 +85,26 @@ inline LossTerms ratio(const Pack& near, const Pack& far, const Pack& sharpness,
 }
 
 }  // namespace losses
+
+// The cost of a pair in a choice, and its derivative against the squared distance. A choice between
+// two pairs then has the loss above; a hinge loss borrows the cost of its smooth twin.
+inline std::pair<Pack, Pack> pair_cost(const LossOptions& options, const Pack& square) {
+  switch (options.loss) {
+    case Loss::kSte:
+    case Loss::kGnmds:
+      return {square, Pack::Ones()};
+    case Loss::kTste:
+    case Loss::kCkl: {
+      const float degrees = options.loss == Loss::kCkl ? 1 : options.degrees;
+      const float power = (degrees + 1) / 2;
+      return {power * (1 + square / degrees).log(), power / (degrees + square)};
+    }
+    default: {
+      const Pack distance = (square + losses::kTiny).sqrt();
+      return {distance, 0.5F / distance};
+    }
+  }
+}
 
 inline LossTerms loss_terms(const LossOptions& options, const Pack& near, const Pack& far,
                             const Pack& sharpness) {

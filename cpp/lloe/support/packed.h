@@ -23,6 +23,14 @@ Eigen::Map<Lanes<Width>> lanes_at(float* at) {
   return Eigen::Map<Lanes<Width>>(at);
 }
 
+// The pack at `first`, with zeros from `last` on; all zeros if there are no values.
+inline Pack load_part(std::span<const float> values, Index first, Index last) {
+  if (!values.empty() && first + kLanes <= last) return load(&values[first]);
+  Pack part = Pack::Zero();
+  if (!values.empty()) std::copy(values.begin() + first, values.begin() + last, part.data());
+  return part;
+}
+
 // The points as rows, with zeros up to a multiple of `width`.
 inline FloatRows padded_rows(const PointsView& points, Index width) {
   FloatRows rows = FloatRows::Zero(points.rows(), round_up(points.cols(), width));

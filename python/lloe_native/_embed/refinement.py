@@ -239,7 +239,7 @@ class _Rounds:
             sharpness = np.where(answers.local, 1 / noise.near_scale, 1 / scale)
             sharpness *= _TIGHT_SHARPNESS if self._tight else _SHARPNESS
             points, summary = core.fit_jointly(
-                core.ComparisonList(answers.rows, answers.weights, sharpness),
+                [core.ComparisonList(answers.rows, answers.weights, sharpness)],
                 core.LossOptions(core.Loss.ratio, lapse=noise.lapse),
                 self.points,
                 evaluations,

@@ -39,7 +39,7 @@ def _sharpened(rankings: core.Rankings, points: Array) -> Array:
     rows = rows[(owners[near] == owners[far]) & (blocks[near] != blocks[far])]
     sharpness = np.full(len(rows), 2 / Noise().explaining(error, random_margins(points)).scale)
     votes = core.ComparisonList(rows, np.ones(len(rows)), sharpness)
-    sharp = core.fit_jointly(votes, core.LossOptions(core.Loss.ratio), points, 30, 1e-4)[0]
+    sharp = core.fit_jointly([votes], core.LossOptions(core.Loss.ratio), points, 30, 1e-4)[0]
     return sharp if rankings.error(sharp) < error else points
 
 

@@ -29,5 +29,5 @@ class Objective:
         self, votes: Votes, start: Array, evaluations: int, tolerance: float
     ) -> tuple[Array, core.SolverSummary]:
         return core.fit_jointly(
-            votes.native, self.native(start.shape[1]), start, evaluations, tolerance
+            [votes.native], self.native(start.shape[1]), start, evaluations, tolerance
         )
