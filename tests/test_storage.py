@@ -110,7 +110,7 @@ def test_newer_truncated_and_foreign_files_are_explained(embedded, tmp_path):
     path = tmp_path / "model"
     embedded[1].save(path)
     whole = path.read_bytes()
-    rewrite(path, lambda header, _: header.update(version=3))
+    rewrite(path, lambda header, _: header.update(version=4))
     with pytest.raises(ValueError, match="newer"):
         lloe.load(path)
     middle = len(whole) // 2

@@ -64,9 +64,18 @@ class Comparisons:
         """Where each answer's rows begin."""
         return np.append(0, np.cumsum(np.bincount(self._sources[:, 0], minlength=len(self))))
 
-    @property
+    @cached_property
     def _choices(self) -> Choices:
         return Choices(self.rows, self._sources, self._shown, self._forms)
+
+    @property
+    def _have_likelihood(self) -> bool:
+        return self.kind != "neighbors" and bool(self._choices.have_likelihood.all())
+
+    def _names(self, items: Array) -> list[Any]:
+        """Their labels, or their numbers if there are none."""
+        numbers: list[int] = items.tolist()
+        return numbers if self.labels is None else [self.labels[item] for item in numbers]
 
     @property
     def _lists(self) -> Array | None:

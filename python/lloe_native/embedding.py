@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
 from ._io.models import Stored, read_model, require
+from ._model.choices import Choices, View
+from ._model.kinds import MOST_UNORDERED
 from ._model.noise import Noise
 from ._model.objective import LOSSES, Objective
-from ._model.probability import Utilities, are_choices
+from ._model.probability import Predictor
 from ._model.reference import Reference
 from ._place.from_comparisons import from_comparisons, objective_of
 from ._place.from_oracle import from_oracle
@@ -33,6 +35,9 @@ from .oracles import Oracle, VectorOracle, as_oracle
 from .placer import Placer
 from .report import Report, warn_unplaced
 
+# What placement needs of a fit's objective.
+_STORED = ("loss", "ridge", "lapse", "scale")
+
 
 @dataclass(repr=False, eq=False)
 class Embedding:
@@ -46,7 +51,16 @@ class Embedding:
     _reference: Reference | None = None
     _reference_labels: list[Any] | None = None
     _objective: Objective | None = None
+    _predictor: Predictor = field(default_factory=Predictor)
     _samples: Array | None = None
+
+    @property
+    def weights(self) -> Array | None:
+        """After `individual=True`: a row for each of `report.participants`, a column for each axis.
+
+        A participant's squared distance is the sum of the axes' squared differences times these.
+        """
+        return self._predictor.weights if self._predictor.participants else None
 
     @property
     def reference_items(self) -> Array:
@@ -152,6 +166,7 @@ class Embedding:
             _reference=reference,
             _reference_labels=reference_labels,
             _objective=self._objective,
+            _predictor=self._predictor,
         )
         return finished(result)
 
@@ -186,31 +201,34 @@ class Embedding:
             raise ValueError("there is no usable answer to score")
         points = self._points_of(study)
         named = np.bincount(study.rows.ravel(), minlength=study.n_items) > 0
-        missing = np.flatnonzero(named & np.isnan(points[:, 0])).tolist()
-        names = missing if study.labels is None else [study.labels[item] for item in missing]
-        if len(missing) == named.sum():
+        names = study._names(np.flatnonzero(named & np.isnan(points[:, 0])))
+        if len(names) == named.sum():
             raise ValueError(f"none of the comparisons' items has a point here: {listed(names)}")
-        if missing:
+        if names:
             warnings.warn(
                 f"answers about items without a point count as wrong: {listed(names)}", stacklevel=2
             )
+        choices, view = self._applied(study, points)
         with using_threads(None):
-            return study._choices.agreement(points).share
+            return choices.agreement(view).share
+
+    def _applied(self, study: Comparisons, points: Array) -> tuple[Choices, View]:
+        return self._predictor.applied(study._choices, study.participants, points)
 
     def _log_probabilities(self, comparisons: Any) -> Array:
-        study, objective = as_comparisons(comparisons), self._objective
-        if study.kind == "neighbors" or not are_choices(study._choices):
+        study = as_comparisons(comparisons)
+        if not study._have_likelihood:
             raise ValueError(
-                "ratings, neighbour lists and several picks in no order have no probability; use"
-                " score"
+                f"ratings, neighbour lists and over {MOST_UNORDERED} picks in no order have no"
+                " probability; use score"
             )
-        if objective is None or not objective.sharpness > 0:
+        if not self._predictor.sharpness > 0:
             raise ValueError(
                 "this map has no probabilities: they need a fit to enough choices, by release 0.2"
                 " or later"
             )
-        utilities = Utilities.of(study._choices, self._points_of(study))
-        return utilities.log_probabilities(objective.sharpness * objective.scale)
+        with using_threads(None):
+            return self._predictor.log_probabilities(*self._applied(study, self._points_of(study)))
 
     def predict_proba(self, comparisons: Any) -> Array:
         """Returns each answer's probability; NaN if it names an item without a point."""
@@ -237,6 +255,9 @@ class Embedding:
             points=move(self.points),
             _reference=reference and replace(reference, points=move(reference.points)),
             _objective=objective and replace(objective, scale=objective.scale / move.scale),
+            _predictor=self._predictor.after(move, self.points.shape[1])
+            if objective
+            else self._predictor,
             _samples=None if self._samples is None else move(self._samples),
         )
 
@@ -298,7 +319,7 @@ class Embedding:
         )
 
     def plot_dimensions(self, ax: Any = None) -> Any:
-        """Draws the cross-validated error by dimension on `ax`, or new Axes, and returns those."""
+        """Draws the cross-validated fit by dimension on `ax`, or new Axes, and returns those."""
         return plot_curve(self.report.dimension_curve, self.points.shape[1], ax)
 
     def to_frame(self) -> Any:
@@ -314,7 +335,9 @@ class Embedding:
         report = dict(vars(self.report))
         arrays = {"points": self.points, "items": self.items, "samples": self._samples}
         stored = Stored({"kind": "embedding"}, arrays | {"item_errors": report.pop("item_errors")})
-        stored.header.update(report=report, objective=self._objective and asdict(self._objective))
+        objective = self._objective and {name: getattr(self._objective, name) for name in _STORED}
+        stored.header.update(report=report, objective=objective)
+        self._predictor.store(stored)
         stored.header.update(labels=self.labels, reference_labels=self._reference_labels)
         if self._reference is not None:
             self._reference.store(stored)
@@ -338,8 +361,11 @@ class Embedding:
                 report.n_resampled = people if people > 1 else max(report.n_comparisons, 2)
             require(report.n_resampled >= 2, "the bootstrap has too few units")
         if header["objective"]:
-            result._objective = objective = Objective(**header["objective"])
+            result._objective = objective = Objective(
+                **{name: header["objective"][name] for name in _STORED}
+            )
             require(objective.loss in LOSSES and 0 < objective.scale < np.inf, "an unknown loss")
+        result._predictor = Predictor.restore(stored, dimension)
         if "judge" in header:
             result._reference = reference = Reference.restore(stored)
             inside = result.items is not None or reference.items.max() < size

@@ -22,9 +22,9 @@ def warn_unplaced(names: list[Any]) -> None:
         )
 
 
-def position_bias(first: int, total: int, options: int = 2) -> float:
+def position_bias(first: int, total: int, chance: float = 0.5) -> float:
     """How much more often than by chance the first option shown was chosen; NaN for few choices."""
-    return first / total - 1 / options if total >= 30 else math.nan
+    return first / total - chance if total >= 30 else math.nan
 
 
 @dataclass(repr=False, eq=False)
@@ -58,6 +58,7 @@ class Report:
     # From collected comparisons.
     loss_name: str = ""
     regularization: float = math.nan
+    weight_regularization: float = math.nan
     n_attention_checks: int = 0
     n_unanswered: int = 0
     noise_ceiling: float = math.nan

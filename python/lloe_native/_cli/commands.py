@@ -142,7 +142,8 @@ def _print_diagnostics(result: lloe.Embedding) -> None:
     for point in report.dimension_curve:
         print(
             f"  {point['n_components']:>3} dimensions: error {point['error']:.4f} ±"
-            f" {point['standard_error']:.4f}"
+            f" {point['standard_error']:.4f}, log-likelihood {point['log_likelihood']:.4f} ±"
+            f" {point['paired_error']:.4f}"
         )
     worst = np.argsort(-np.nan_to_num(report.item_errors))[:3]
     print(

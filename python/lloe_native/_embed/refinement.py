@@ -41,6 +41,7 @@ _VALIDATION_SLOPE, _VALIDATION_FLOOR, _MOST_VALIDATION = 0.35, 0.05, 15_000
 _LAYOUT_FOUND, _TIGHT, _TIGHT_SHARE, _TIGHT_SHARPNESS = 0.08, 0.3, 0.5, 1.5
 # Lost items are looked for after so many rounds, at about the cost of two evaluations.
 _RESCUE_EVERY = 3
+_PLAIN = Objective("logistic", 0)
 _NO_NEIGHBOURS = np.empty((0, 0), np.int32)
 
 
@@ -302,9 +303,9 @@ class _Rounds:
             size, dimension = self.points.shape
             selection = Selection([Fold(train, test)], size, self._stream, self._gateway.progress)
             best = selection.at_dimension(dimension, "auto", None, self._in_logistic_units())
-            if best.score < selection.score([self.points]):
+            if best.score < selection.judged(_PLAIN, [self.points]).score:
                 votes = self.answers.votes
-                points, summary = best.objective.minimize(votes, best.points[0], 100, 1e-4)
+                points, summary = best.objective.minimize(votes, best.parameters[0], 100, 1e-4)
                 self.points, self.loss = unit_scale(points), summary.loss
                 return
         self._refit(self._effort.evaluations)

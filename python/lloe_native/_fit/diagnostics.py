@@ -1,9 +1,8 @@
-"""What a study's answers say about its items, its participants and its own noise."""
+"""What a study's answers say about its items and about the order of its options."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -49,14 +48,6 @@ def item_errors(votes: Votes, points: Array) -> Array:
     return np.asarray(totals[0] / np.where(totals[1] > 0, totals[1], np.nan))
 
 
-def _options(comparisons: Comparisons) -> int:
-    return (
-        int(comparisons._shown.shape[1])
-        if comparisons.kind in ("odd_one_out", "most_central")
-        else 2
-    )
-
-
 def first_option_bias(comparisons: Comparisons, points: Array) -> float:
     """NaN unless the options seem to be listed as they were shown.
 
@@ -66,30 +57,9 @@ def first_option_bias(comparisons: Comparisons, points: Array) -> float:
     first = comparisons._first
     if first is None:
         return math.nan
-    bias = position_bias(int(first.sum()), len(first), _options(comparisons))
+    bias = position_bias(int(first.sum()), len(first), comparisons._choices.chance)
     against = (first != (bias > 0))[comparisons._sources[:, 0]]
     kept = ~Votes(comparisons.rows, np.empty(0)).wrong(points)
     if against.all() or not against.any():
         return math.nan
     return bias if kept[against].mean() > kept[~against].mean() - _LESS_ACCURATE else math.nan
-
-
-def participant_table(comparisons: Comparisons, points: Array) -> list[dict[str, Any]]:
-    if comparisons.participants is None or comparisons._checks_by is None:
-        return []
-    names, codes = np.unique(
-        np.append(comparisons.participants, comparisons._checks_by), return_inverse=True
-    )
-    answers, checks = codes[: len(comparisons)], codes[len(comparisons) :]
-    found, size = comparisons._choices.agreement(points, placed_only=True), len(names)
-    totals = np.bincount(answers, found.weights, size)
-    kept = np.bincount(answers, found.kept * found.weights, size)
-    columns = {
-        "participant": names,
-        "n_answers": np.bincount(answers, minlength=size),
-        "agreement": kept / np.where(totals > 0, totals, np.nan),
-        "n_checks": np.bincount(checks, minlength=size),
-        "checks_passed": np.bincount(checks[comparisons._checks_passed], minlength=size),
-    }
-    values = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in values]

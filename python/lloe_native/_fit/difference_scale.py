@@ -13,7 +13,7 @@ from .._util.labels import listed, numbers_of
 from .._util.progress import Progress
 from .._util.types import Array
 from ..comparisons import Comparisons
-from .joint import JointFit, Minimum
+from .joint import JointFit, Minimum, Settings
 
 # Each step solves a dense system over the levels.
 MOST_LEVELS = 2000
@@ -65,7 +65,9 @@ def probit_scale(votes: Votes, ranks: Array) -> Minimum:
 class DifferenceScale(JointFit):
     """Zero at the first item, and in units of the noise's standard deviation."""
 
-    def __init__(self, study: Comparisons, order: Any, seed: int, progress: Progress) -> None:
+    def __init__(
+        self, study: Comparisons, order: Any, settings: Settings, seed: int, progress: Progress
+    ) -> None:
         if study.kind not in ("triplet", "quadruplet"):
             raise ValueError(f"order applies to triplets and quadruplets, not to {study.kind}")
         numbers = numbers_of("order", order, study.labels, study.n_items)
@@ -73,25 +75,25 @@ class DifferenceScale(JointFit):
             raise ValueError("order names an item twice")
         if len(numbers) > MOST_LEVELS:
             raise ValueError(f"order has over {MOST_LEVELS:,} items, which is the limit")
-        super().__init__(study, seed, progress)
+        super().__init__(study, settings, seed, progress)
         ranks = np.full(study.n_items, -1)
         ranks[numbers] = np.arange(len(numbers))
-        self._ranks = ranks[self._items]
-        if lacking := self._items[self._ranks < 0].tolist():
-            names = lacking if study.labels is None else [study.labels[k] for k in lacking]
-            raise ValueError(f"order lacks items that have answers: {listed(names)}")
+        self._ranks = ranks[self.data.items]
+        if lacking := study._names(self.data.items[self._ranks < 0]):
+            raise ValueError(f"order lacks items that have answers: {listed(lacking)}")
 
-    def _select(self, *_: Any) -> tuple[int, Objective, Array | None]:
-        return 1, Objective("logistic", 0.0, scale=_LOGISTIC_UNITS), None  # for `place`
+    def _select(self, held_out: float) -> tuple[Objective, Array]:
+        # Newton's method needs neither, but `place` needs the objective.
+        return Objective("logistic", 0.0, scale=_LOGISTIC_UNITS), np.zeros((self.data.size, 1))
 
-    def _minimize(self, answers: Array | None, *_: Any) -> Minimum:
+    def minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
         self._progress.advance()
-        return probit_scale(self._distinct.votes(answers), self._ranks)
+        return probit_scale(self.data.votes(answers), self._ranks)
 
-    def _framed(self, points: Array) -> Array:
-        return points
+    def _framed(self, parameters: Array) -> Array:
+        return parameters
 
-    def _aligned(self, points: Array) -> Array:
+    def aligned(self, points: Array) -> Array:
         return points
 
     def _describe(self) -> None:

@@ -2,389 +2,302 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._model.choices import Agreement
+from .._model.choices import Agreement, View
 from .._model.objective import Objective
-from .._model.probability import Utilities, are_choices
-from .._model.votes import Deduplicated, Votes
+from .._model.probability import Predictor, calibrated
+from .._model.votes import Votes
 from .._native import core
 from .._util.arrays import dense_matrix
 from .._util.labels import listed
 from .._util.procrustes import Similarity
 from .._util.progress import Progress
-from .._util.random import Stream, scrambled
+from .._util.random import Stream
 from .._util.types import Array
 from ..comparisons import Comparisons
 from ..embedding import Embedding
 from ..report import Report
 from . import diagnostics
-from .local import is_local, locality, path_start
+from .bootstrap import bootstrap
+from .dimension import RULE, DimensionCurve, standard_error
+from .local import LOCAL_LOSSES, LOCAL_NOTE, is_local, local_start
 from .methods import methods_paragraph
-from .neighbor_lists import fit_lists, graph_start
+from .participants import participant_table
+from .prepared import Prepared
 from .selection import (
-    DEFAULT_RIDGE,
     LEAST_TO_VALIDATE,
+    WEIGHT_RIDGE,
     Candidate,
     Fold,
     Selection,
     best_of,
-    compared_distance,
-    dimension_curve,
     in_loss_units,
-    one_standard_error,
     rescaled,
+    with_weights,
     without_validation,
 )
 
-# Of the questions, the share held out, and the fewest answers that make it worth doing.
-_HELD_OUT, _LEAST_TO_SPLIT = 0.1, 200
-# Validation takes folds of a fifth until it has seen this many answers.
-_FOLDS, _ENOUGH_TO_VALIDATE = 5, 15_000
-# Those that leave a gap between distances free to grow; the others bend a local layout.
-_LOCAL_LOSSES = ("logistic", "soe")
-# Counted in the items that the answers show.
-_ENOUGH_TO_CALIBRATE = 60_000
-_EVALUATIONS, _TOLERANCE = 600, 3e-5
+# Of the questions, the share held out, and the most answers.
+_HELD_OUT, _MOST_HELD_OUT = 0.1, 200_000
+# The fewest rows that make it worth doing; an answer counts for at most so many.
+_LEAST_TO_SPLIT, _MOST_ROWS_EACH = 200, 10
+# A small gain from a dimension shows only on so many rows.
+_ENOUGH_FOR_DIMENSIONS = 50_000
+_ENOUGH_TO_CALIBRATE = 10_000
+EVALUATIONS, TOLERANCE = 600, 3e-5
+
+
+@dataclass(frozen=True)
+class Settings:
+    dimensions: list[int]
+    open_ended: bool = False  # whether the search among them may stop early
+    loss: str = "auto"
+    ridge: float | None = None
+    individual: bool = False
+
+    @property
+    def first_loss(self) -> str:
+        return "logistic" if self.loss == "auto" else self.loss
 
 
 class Minimum(NamedTuple):
-    points: Array
+    parameters: Array
     loss: float
     stop: str
     votes: Votes  # that were fitted
 
 
-def _require_one_group(study: Comparisons, items: Array, rows: Array, thin: Array) -> None:
-    groups = core.connected_groups(rows, len(items))
-    if not groups.any():
-        return
-    if thin.any() and len(study.groups()) == 1:
-        links = np.flatnonzero(thin).tolist()
-        raise ValueError(
-            "some groups of items are joined only through items with under three answers, which"
-            " cannot fix how they lie; fit one group at a time. Those items are among "
-            + listed(links if study.labels is None else [study.labels[item] for item in links])
-        )
-    firsts, sizes = np.unique(groups, return_counts=True)
-    largest = items[groups == firsts[sizes.argmax()]].tolist()
-    names = largest if study.labels is None else [study.labels[item] for item in largest]
-    raise ValueError(
-        f"the items fall into {len(sizes)} groups that are never compared with each other, of sizes"
-        f" {listed(sorted(sizes.tolist(), reverse=True))}, so they cannot share a map. Fit one"
-        " group at a time: comparisons.groups() returns them, and `where` or a mask selects rows."
-        f" The largest holds {listed(names)}"
-    )
-
-
 class JointFit:
-    """Works on the items that have an answer, renumbered without gaps."""
-
-    def __init__(self, study: Comparisons, seed: int, progress: Progress) -> None:
-        if not len(study.rows):
-            raise ValueError(
-                f"there is no usable answer to fit: {study.n_attention_checks} repeat an item, "
-                f"{study.n_unanswered} are empty, and any others give no order"
-            )
-        self._study, self._progress = study, progress
+    def __init__(
+        self, study: Comparisons, settings: Settings, seed: int, progress: Progress
+    ) -> None:
+        self._study, self._settings, self._progress = study, settings, progress
         self._stream = Stream(seed, "fit")
-        self._report = Report(method="fit", seed=seed, n_comparisons=len(study))
+        self._report = report = Report(method="fit", seed=seed, n_comparisons=len(study))
+        self._tests: list[tuple[Votes, View]] = []  # answers, and points that did not see them
         with progress.stage("prepare"):
-            self._report.measure, self._report.chance = (
-                study._choices.measure,
-                study._choices.chance,
+            self.data = data = Prepared(study, seed, settings.individual)
+            report.measure, report.chance = study._choices.measure, study._choices.chance
+        if names := study._names(data.items[data.unsure]):
+            report.notes.append(
+                f"{len(names):,} item(s) have far fewer answers than the others, and are"
+                f" placed only roughly: {listed(names)}"
             )
-            rows, lists = study.rows, study._lists
-            sources = study._sources
-            thin, unsure = (
-                diagnostics.thin_items(study)
-                if lists is None
-                else np.zeros((2, study.n_items), bool)
-            )
-            if thin.any():
-                whole = ~thin[rows].any(axis=1)
-                rows, sources = (rows[whole], sources[whole]) if whole.any() else (rows, sources)
-            answered = np.zeros(study.n_items + 1, bool)
-            answered[rows if lists is None else lists] = True
-            self._items = np.flatnonzero(answered[:-1])
-            self._unsure = np.flatnonzero(unsure[self._items])
-            if names := self._items[self._unsure].tolist():
-                names = names if study.labels is None else [study.labels[item] for item in names]
-                self._report.notes.append(
-                    f"{len(names):,} item(s) have far fewer answers than the others, and are"
-                    f" placed only roughly: {listed(names)}"
-                )
-            if len(self._items) < study.n_items:
-                numbers = np.append(np.cumsum(answered[:-1], dtype=np.int32) - 1, np.int32(-1))
-                whole = answered[rows[:, 3]]
-                rows, sources, lists = (
-                    numbers[rows[whole]],
-                    sources[whole],
-                    None if lists is None else numbers[lists],
-                )
-            self._lists, self._distinct = lists, Deduplicated(rows, sources, len(study))
-            _require_one_group(
-                study,
-                self._items,
-                self._distinct.rows if lists is None else np.where(lists < 0, lists[:, :1], lists),
-                thin,
-            )
-            # By question, so that no vote on a held-out question, nor any row from it, is fitted.
-            self._fold_draws = (scrambled(study._questions, seed) >> np.uint64(40)).astype(
-                np.float32
-            ) / 2**24
+        self._people = len(data.participants[0]) if settings.individual else 0
 
-    def given_start(self, init: Any, dimension: int) -> Array:
+    def given_start(self, init: Any) -> Array:
+        shape = (self._study.n_items, self._settings.dimensions[0])
         points = (
             init._points_of(self._study)
             if isinstance(init, Embedding)
             else dense_matrix("init", init)
         )
-        if points.shape != (self._study.n_items, dimension) or np.isinf(points).any():
-            raise ValueError(
-                f"init must be finite, of shape {(self._study.n_items, dimension)}, not"
-                f" {points.shape}"
-            )
-        points = np.asarray(points[self._items], float)
+        if points.shape != shape or np.isinf(points).any():
+            raise ValueError(f"init must be finite, of shape {shape}, not {points.shape}")
+        points = np.asarray(points[self.data.items], float)
         points = np.nan_to_num(points - np.nanmean(points, axis=0))
-        points = in_loss_units(points, self._distinct.votes())
+        points = in_loss_units(points, self.data.votes())
         return np.asarray(points + 1e-3 * self._stream.jitter(*points.shape))
 
-    def _folds(self, held_out: float) -> tuple[list[Fold], list[Array]]:
-        """Among the answers that are not held out; with each fold's test answers."""
-        draws = (self._fold_draws - held_out) / (1 - held_out)
-        width = min(1 / _FOLDS, 100_000 / len(draws))
-        folds, tests = list[Fold](), list[Array]()
-        for k in range(_FOLDS):
-            test = (draws >= k * width) & (draws < (k + 1) * width)
-            fold = Fold(self._distinct.votes((draws >= 0) & ~test), self._distinct.votes(test))
-            if len(fold.train.rows) and len(fold.test.rows):
-                folds.append(fold)
-                tests.append(test)
-            if sum(fold.test.total for fold in folds) >= _ENOUGH_TO_VALIDATE:
-                break
-        return folds, tests
-
-    def _agreement(self, answers: Array, points: Array) -> Agreement:
-        return self._study[answers]._choices.agreement(self._spread(points), placed_only=True)
-
-    def _by_choices(self, candidate: Candidate, tests: list[Array]) -> Candidate:
-        """With its error counted in answers. Rows of one answer rise and fall together."""
-        found = list(map(self._agreement, tests, candidate.points))
-        kept, weights = (
-            np.concatenate([getattr(one, name) for one in found]) for name in ("kept", "weights")
-        )
-        whole = Agreement(kept, weights)
-        deviation = math.sqrt(np.average((kept - whole.share) ** 2, weights=weights) / whole.count)
-        return replace(
-            candidate,
-            error=1 - whole.share,
-            standard_error=max(deviation, candidate.standard_error),
-        )
-
-    def _local_start(
-        self, train: Votes, dimension: int, loss: str, ridge: float | None
-    ) -> tuple[Array, float]:
-        """With a penalty too weak to bend the whole, which local answers could not object to."""
-        start = path_start(train, len(self._items), dimension, self._stream)
-        if ridge is None:
-            ridge = DEFAULT_RIDGE[loss] * min(locality(start, train), 1) ** 2
-        return start, ridge
-
-    def _select(
-        self,
-        held_out: float,
-        dimensions: list[int],
-        open_ended: bool,
-        loss: str,
-        ridge: float | None,
-    ) -> tuple[int, Objective, Array | None]:
-        """The dimension, the objective, and points to go on from."""
-        choosing = len(dimensions) > 1
-        searching = loss == "auto" and self._lists is None and len(self._study) >= LEAST_TO_VALIDATE
-        folds, tests = self._folds(held_out) if choosing or searching else ([], [])
-        if choosing and not folds:
+    def _folds(self, held_out: float) -> list[Fold]:
+        if len(self._settings.dimensions) == 1:
+            return self.data.folds(held_out)
+        if not (folds := self.data.folds(held_out, _ENOUGH_FOR_DIMENSIONS)):
             raise ValueError("there are too few answers to choose n_components; give one")
-        train, size = self._distinct.votes(self._fold_draws >= held_out), len(self._items)
-        local = self._lists is None and is_local(train, size, Stream(self._report.seed, "paths"))
-        if local or self._lists is not None:
-            self._report.notes.append(
-                "The answers compare only items that are near each other, so the held-out error"
-                " does not test the map's overall shape."
-            )
-        name = "logistic" if loss == "auto" else loss
+        return folds
+
+    def _chosen(self, selection: Selection, candidate: Callable[[int], Candidate]) -> Candidate:
+        """`candidate(dimension)` is the best at that dimension."""
+        settings = self._settings
+        curve = DimensionCurve(
+            settings.dimensions, settings.open_ended, candidate, selection.weights
+        )
+        chosen = curve.chosen()
+        if len(settings.dimensions) > 1:
+            for dimension, one in curve.candidates.items():
+                found = Agreement.joined(
+                    self.data.agreement(fold.tested, one.objective.view(own))
+                    for fold, own in zip(selection.folds, one.parameters, strict=True)
+                )
+                self._report.dimension_curve.append(
+                    {
+                        "n_components": dimension,
+                        "error": 1 - found.share,
+                        "standard_error": standard_error(found.kept, found.weights),
+                        "log_likelihood": -one.score,
+                        "paired_error": curve.paired_error(dimension, chosen),
+                    }
+                )
+            self._report.notes.append(f"The dimension, {chosen}, is {RULE}.")
+        return curve.candidates[chosen]
+
+    def _select(self, held_out: float) -> tuple[Objective, Array]:
+        """The objective, and parameters to go on from."""
+        data, settings, stream = self.data, self._settings, self._stream
+        name, ridge, choosing = settings.first_loss, settings.ridge, len(settings.dimensions) > 1
+        train = data.votes(data.draws >= held_out)
+        searching = settings.loss == "auto" or settings.individual
+        validating = choosing or (searching and len(self._study) >= LEAST_TO_VALIDATE)
+        folds = self._folds(held_out) if validating else []
+        if local := is_local(train, data.size, Stream(data.seed, "paths")):
+            self._report.notes.append(LOCAL_NOTE)
         if not folds:
-            if self._lists is not None:  # a penalty would bend a layout that is held only locally
-                return dimensions[0], Objective(name, ridge or 0.0), None
+            dimension = settings.dimensions[0]
             if local:
-                start, own = self._local_start(train, dimensions[0], name, ridge)
-                return dimensions[0], Objective(name, own), rescaled(start, name, train)
-            return dimensions[0], *without_validation(
-                train, size, dimensions[0], name, ridge, self._stream
-            )
-        selection = Selection(folds, size, self._stream, self._progress)
+                start, own = local_start(train, data.size, dimension, name, ridge, stream)
+                objective, start = Objective(name, own), rescaled(start, name, train)
+            else:
+                objective, start = without_validation(
+                    train, data.size, dimension, name, ridge, stream
+                )
+            objective = replace(objective, participants=self._people, weight_ridge=WEIGHT_RIDGE)
+            return objective, with_weights(start, self._people)
+        selection = Selection(folds, data.size, stream, self._progress)
 
         def candidate(dimension: int) -> Candidate:
             if local:
-                start, own = self._local_start(train, dimension, name, ridge)
-                names = _LOCAL_LOSSES if loss == "auto" else (loss,)
+                start, own = local_start(train, data.size, dimension, name, ridge, stream)
+                names = LOCAL_LOSSES if settings.loss == "auto" else (name,)
                 tried = (selection.at_dimension(dimension, one, own, start) for one in names)
                 found = min(tried, key=lambda one: one.score)
             else:
-                found = selection.at_dimension(dimension, loss, ridge)
-            return self._by_choices(found, tests) if choosing else found
+                found = selection.at_dimension(dimension, settings.loss, ridge)
+            return selection.individual(found, self._people) if self._people else found
 
-        curve = dimension_curve(dimensions, open_ended, candidate)
-        dimension = one_standard_error(curve)
-        if choosing:
-            self._report.dimension_curve = [
-                {"n_components": d, "error": one.error, "standard_error": one.standard_error}
-                for d, one in curve.items()
-            ]
-            self._report.notes.append(
-                f"{dimension} is the fewest dimensions whose cross-validated error is within one "
-                "standard error of the least."
-            )
-        chosen = curve[dimension]
-        if self._lists is not None:
-            return dimension, replace(chosen.objective, ridge=ridge or 0.0), None
+        chosen = self._chosen(selection, candidate)
+        pairs = zip(folds, chosen.parameters, strict=True)
+        self._tests = [(fold.test, chosen.objective.view(own)) for fold, own in pairs]
         # Each fold had a start of its own, which makes restarts at next to no cost.
-        return dimension, chosen.objective, best_of(chosen.points, chosen.objective, train)
+        return chosen.objective, best_of(chosen.parameters, chosen.objective, train)
 
-    def _minimize(
-        self, answers: Array | None, start: Array | None, dimension: int, tolerance: float
-    ) -> Minimum:
-        votes, size = self._distinct.votes(answers), len(self._items)
-        if self._lists is None:
-            assert start is not None
-            self._progress.advance()
-            points, summary = self._objective.minimize(votes, start, _EVALUATIONS, tolerance)
-        else:
-            lists = self._lists if answers is None else self._lists[answers > 0]
-            if start is None:
-                start = graph_start(lists, size, dimension, self._objective.loss, self._stream)
-            points, summary = fit_lists(
-                lists, votes, self._objective, start, self._stream, self._progress
-            )
-        return Minimum(points, summary.loss, summary.stop, votes)
+    def minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
+        """To the answers with those weights; by default to all."""
+        self._progress.advance()
+        votes = self.data.votes(answers)
+        found, summary = self.objective.minimize(votes, start, EVALUATIONS, tolerance)
+        return Minimum(found, summary.loss, summary.stop, votes)
 
-    def _framed(self, points: Array) -> Array:
-        return core.principal_frame(points)
+    def _framed(self, parameters: Array) -> Array:
+        if not self._people:
+            return core.principal_frame(parameters)
+        # The weights fix the axes, which may only be reordered and mirrored.
+        points, logarithms = np.split(parameters, [-self._people])
+        points = points - points.mean(axis=0)
+        points *= np.sign(points[np.abs(points).argmax(axis=0), np.arange(points.shape[1])])
+        return np.vstack([points, logarithms])[:, np.argsort(-points.var(axis=0), kind="stable")]
 
-    def _aligned(self, points: Array) -> Array:
+    def aligned(self, points: Array) -> Array:
         """A refit, in the frame of the map."""
-        return Similarity.between(points, self._points)(points)
+        return Similarity.between(points, self.view.points)(points)
 
     def _describe(self) -> None:
-        report, objective = self._report, self._objective
+        report, objective = self._report, self.objective
         report.method = f"fit, {objective.loss} loss, regularization {objective.ridge:.3g}"
         report.loss_name, report.regularization = objective.loss, objective.ridge
+        if self._people:
+            report.method += f", and {objective.weight_ridge:.3g} on the participants' log weights"
+            report.weight_regularization = objective.weight_ridge
 
-    def fit(
-        self,
-        dimensions: list[int],
-        open_ended: bool,
-        loss: str,
-        ridge: float | None,
-        init: Array | None,
-    ) -> None:
-        report, stage = self._report, self._progress.stage
-        split = len(self._study) >= _LEAST_TO_SPLIT
-        held_out = min(_HELD_OUT, 200_000 / len(self._study)) * split
-        if not self._distinct.weights(
-            self._fold_draws >= held_out
-        ).any():  # all are votes on few questions
-            held_out = 0
+    def _held_out_share(self) -> float:
+        study = self._study
+        rows = min(len(study.rows), _MOST_ROWS_EACH * len(study))
+        if (len(study) if study._choices.single.all() else rows) < _LEAST_TO_SPLIT:
+            return 0
+        share = min(_HELD_OUT, _MOST_HELD_OUT / len(study))
+        # All may be votes on a few questions.
+        return share if self.data.has_rows(self.data.draws >= share) else 0
+
+    def _check(self, held_out: float, start: Array) -> Array:
+        """Measures the error, and returns better parameters to go on from."""
+        data, report, test = self.data, self._report, self.data.draws < held_out
+        if not len((votes := data.votes(test)).rows):
+            return start
+        found = self.minimize(~test, start, 10 * TOLERANCE).parameters
+        view = self.objective.view(found)
+        report.held_out_error = 1 - data.agreement(test, view).share
+        report.n_held_out = int(test.sum())
+        # The folds' fits saw fewer answers, so they help to calibrate only where these are few.
+        folds = self._tests if votes.total < _ENOUGH_TO_CALIBRATE else []
+        self._tests = [*folds, (votes, view)]
+        return found
+
+    def fit(self, init: Array | None = None) -> None:
+        report, stage, held_out = self._report, self._progress.stage, self._held_out_share()
         with stage("selection"):
-            dimension, self._objective, start = self._select(
-                held_out, dimensions, open_ended, loss, ridge
-            )
+            self.objective, start = self._select(held_out)
         if init is not None:
-            start = rescaled(init, self._objective.loss, self._distinct.votes())
+            start = rescaled(init, self.objective.loss, self.data.votes())
+            start, self._tests = with_weights(start, self._people), []
         with stage("check"):
-            test, checked = self._fold_draws < held_out, None
-            if self._distinct.weights(test).any():
-                start = self._minimize(~test, start, dimension, 10 * _TOLERANCE)[0]
-                report.held_out_error = 1 - self._agreement(test, start).share
-                report.n_held_out, checked = int(test.sum()), start
+            start = self._check(held_out, start)
         with stage("fit"):
-            points, loss_value, report.stop_reason, self._votes = self._minimize(
-                None, start, dimension, _TOLERANCE
-            )
+            found, loss, report.stop_reason, self._votes = self.minimize(None, start, TOLERANCE)
+        points = found[: self.data.size]
         if not points.var(axis=0).sum() > 1e-12:
             raise RuntimeError(
                 "the fit collapsed to a single point: the answers cancel out, or regularization is"
                 " too strong"
             )
-        self._points = self._framed(points)
-        with stage("calibration"):
-            if checked is None:  # too few answers to spare any
-                test, checked = np.ones(len(test), bool), self._points
-            self._calibrate(np.flatnonzero(test), checked)
+        self.parameters = self._framed(found)
+        self.view = self.objective.view(self.parameters)
         # Centring lowers the ridge's share of the loss.
-        centring = self._objective.ridge * len(points) * float((points.mean(axis=0) ** 2).sum())
-        report.loss = loss_value - centring
+        centring = self.objective.ridge * len(points) * float((points.mean(axis=0) ** 2).sum())
+        report.loss = loss - centring
 
-    def _calibrate(self, answers: Array, points: Array) -> None:
-        """On the points that did not see those answers, brought to the size of the final ones."""
-        if self._lists is None and are_choices(self._study._choices):
-            most = 1 + _ENOUGH_TO_CALIBRATE // self._study._shown.shape[1]
-            choices = self._study[answers[:: 1 + len(answers) // most]]._choices
-            sharpness = Utilities.of(choices, self._spread(points)).best_sharpness()
-            sharpness *= compared_distance(points, self._votes) / self._objective.scale
-            sharpness /= compared_distance(self._points, self._votes)
-            self._objective = replace(self._objective, sharpness=sharpness)
+    def _predictor(self) -> Predictor:
+        names = self.data.participants[0].tolist() if self._people else []
+        if not self._study._have_likelihood:
+            return Predictor(participants=names, weights=self.view.weights)
+        # With too few answers to spare any, those that were fitted must do.
+        tests = self._tests or [(self._votes, self.view)]
+        # A loss that was named need not be the one that describes the answers.
+        tried = (calibrated(loss, tests) for loss in sorted({"logistic", self.objective.loss}))
+        best = min(tried, key=lambda one: one.score)
+        return Predictor(best.loss, best.sharpness, best.guesses, names, self.view.weights)
 
-    def _replicate(self, units: Array) -> Array:
-        count = int(units.max()) + 1
-        weights = np.bincount(self._stream.integers(count, count), minlength=count)[units]
-        if not len(self._distinct.votes(weights).rows):
-            return np.full(self._points.shape, np.nan)
-        # A few answers allow a wide region, and a refit would stay wherever in it it began.
-        start = self._points.copy()
-        start[self._unsure] = start[self._stream.integers(len(start), len(self._unsure))]
-        start[self._unsure] += 1e-3 * self._stream.jitter(len(self._unsure), start.shape[1])
-        points, *_, votes = self._minimize(weights, start, start.shape[1], _TOLERANCE)
-        points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan
-        return self._aligned(points)
-
-    def _spread(self, values: Array) -> Array:
-        """With NaN for the items that have no answer."""
-        full = np.full((self._study.n_items, *values.shape[1:]), np.nan)
-        full[self._items] = values
-        return full
+    def _shared_refit(self, answers: Array) -> Array:
+        """The map, without any weights, as those answers alone would have it."""
+        if not self._people:
+            return self.minimize(answers, self.parameters, 10 * TOLERANCE).parameters
+        shared, votes = replace(self.objective, participants=0), self.data.votes(answers)
+        return shared.minimize(votes, self.view.points, EVALUATIONS, 10 * TOLERANCE)[0]
 
     def result(self, replicates: int) -> Embedding:
-        study, report, objective = self._study, self._report, self._objective
-        points, samples = self._spread(self._points), None
+        study, data, report, stage = self._study, self.data, self._report, self._progress.stage
+        points, samples = data.spread(self.view.points), None
         if replicates:
-            with self._progress.stage("bootstrap", replicates, "refits"):
-                units = np.arange(len(study))
-                if study.participants is not None and len(set(study.participants.tolist())) > 1:
-                    units = np.unique(study.participants, return_inverse=True)[1]
-                sizes = np.bincount(units)
-                report.n_resampled = max(float(sizes.sum() ** 2 / (sizes @ sizes)), 2.0)
-                samples = np.stack(
-                    [self._spread(self._replicate(units)) for _ in range(replicates)]
+            with stage("bootstrap", replicates, "refits"):
+                samples, report.n_resampled = bootstrap(
+                    data, self.parameters, replicates, self._replicate, self._stream
                 )
-        with self._progress.stage("diagnostics"):
-            report.item_errors = self._spread(diagnostics.item_errors(self._votes, self._points))
-            report.participants = diagnostics.participant_table(study, points)
+        with stage("diagnostics"):
+            predictor = self._predictor()
+            report.item_errors = data.spread(diagnostics.item_errors(self._votes, self.view.points))
+            del self._votes
+            report.participants = participant_table(data, self._shared_refit, self._stream)
             report.position_bias = diagnostics.first_option_bias(study, points)
             if study.kind not in ("neighbors", "dissimilarity"):
                 report.noise_ceiling, report.n_repeated = study._choices.noise_ceiling(
                     study._questions
                 )
         self._describe()
-        report.n_attention_checks, report.n_unanswered = (
-            study.n_attention_checks,
-            study.n_unanswered,
-        )
-        unplaced = study.n_items - len(self._items)
+        report.n_attention_checks = study.n_attention_checks
+        report.n_unanswered = study.n_unanswered
+        unplaced = study.n_items - data.size
         report.methods = methods_paragraph(study, report, points.shape[1], unplaced, replicates)
         report.seconds = self._progress.seconds
-        return Embedding(points, report, study.labels, _objective=objective, _samples=samples)
+        shared = replace(self.objective, participants=0, weight_ridge=0)
+        return Embedding(
+            points, report, study.labels, _objective=shared, _predictor=predictor, _samples=samples
+        )
+
+    def _replicate(self, answers: Array, start: Array) -> Array:
+        found, *_, votes = self.minimize(answers, start, TOLERANCE)
+        points = found[: self.data.size]
+        points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan
+        return self.aligned(points)

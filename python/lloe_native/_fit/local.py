@@ -10,8 +10,14 @@ from .._lsoe.geodesic import geodesic_start
 from .._model.votes import Votes, distinct_pairs
 from .._util.random import Stream
 from .._util.types import Array
-from .selection import compared_distance, in_loss_units
+from .selection import DEFAULT_RIDGE, compared_distance, in_loss_units
 
+LOCAL_NOTE = (
+    "The answers compare only items that are near each other, so the held-out error does not test"
+    " the map's overall shape."
+)
+# Those that leave a gap between distances free to grow; the others bend a local layout.
+LOCAL_LOSSES = ("logistic", "soe")
 # The spread of paths is judged from so many items, over at most so many rows.
 _SOURCES, _MOST_ROWS = 8, 1_000_000
 # Random pairs reach 98% of the items in the hops allowed, and local ones less than this.
@@ -47,13 +53,15 @@ def is_local(votes: Votes, n_items: int, stream: Stream) -> bool:
     return count <= _REACHED * n_items
 
 
-def path_start(votes: Votes, n_items: int, dimension: int, stream: Stream) -> Array:
-    """It sees which pairs were compared but no answer, so every fold may start from it."""
+def local_start(
+    votes: Votes, n_items: int, dimension: int, loss: str, ridge: float | None, stream: Stream
+) -> tuple[Array, float]:
+    """Points, and a penalty too weak to bend the whole, which local answers could not object to.
+
+    They see which pairs were compared but no answer, so every fold may start from them.
+    """
     pairs = distinct_pairs(np.sort(votes.rows.reshape(-1, 2), axis=1), n_items)
     points = geodesic_start(pairs, np.ones(len(pairs)), n_items, dimension, stream)
-    return in_loss_units(points, votes)
-
-
-def locality(points: Array, votes: Votes) -> float:
-    """The squared ratio of a compared distance to that of any two items."""
-    return compared_distance(points, votes) ** 2 / (2 * float(points.var(axis=0).sum()))
+    points = in_loss_units(points, votes)
+    locality = compared_distance(points, votes) ** 2 / (2 * float(points.var(axis=0).sum()))
+    return points, DEFAULT_RIDGE[loss] * min(locality, 1) ** 2 if ridge is None else ridge

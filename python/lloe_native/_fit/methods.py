@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._version import __version__
 from ..comparisons import Comparisons
 from ..report import Report
+from .dimension import RULE
 
 
 def _answers(study: Comparisons, report: Report) -> str:
@@ -39,11 +40,16 @@ def methods_paragraph(
             f"The map has {dimension} dimension(s), and minimises the {report.loss_name} loss with"
             f" an L2 penalty of {report.regularization:.3g}."
         )
+    if report.weight_regularization > 0:
+        sentences.append(
+            "Each participant had a weight on each axis (Carroll & Chang 1970), with an L2 penalty"
+            f" of {report.weight_regularization:.3g} on its logarithm."
+        )
     if report.dimension_curve:
         tried = ", ".join(f"{point['n_components']:g}" for point in report.dimension_curve)
         sentences.append(
-            f"Of {tried}, the dimension was the smallest whose cross-validated error was within"
-            " one standard error of the least. Folds kept all answers to one question together."
+            f"Of {tried}, the dimension was {RULE}. Folds kept all answers to one question"
+            " together."
         )
     if report.n_held_out:
         sentences.append(

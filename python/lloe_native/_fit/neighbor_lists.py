@@ -13,6 +13,9 @@ from .._util.geometry import approximate_neighbours
 from .._util.progress import Progress
 from .._util.random import Stream
 from .._util.types import Array
+from .joint import JointFit, Minimum
+from .local import LOCAL_NOTE
+from .selection import Selection
 
 _ROUNDS, _EVALUATIONS = 4, 40
 # The distance to a typical last neighbour, in the loss's units.
@@ -55,3 +58,29 @@ def fit_lists(
         points, summary = objective.minimize(both, points, _EVALUATIONS, 1e-4)
         progress.advance()
     return points, summary
+
+
+class NeighborFit(JointFit):
+    def _select(self, held_out: float) -> tuple[Objective, Array]:
+        data, settings, lists = self.data, self._settings, self.data.lists
+        assert lists is not None
+        self._report.notes.append(LOCAL_NOTE)
+        loss, dimension = settings.first_loss, settings.dimensions[0]
+        if len(settings.dimensions) > 1:
+            selection = Selection(self._folds(held_out), data.size, self._stream, self._progress)
+            chosen = self._chosen(
+                selection, lambda d: selection.at_dimension(d, settings.loss, settings.ridge)
+            )
+            loss, dimension = chosen.objective.loss, chosen.parameters[0].shape[1]
+        start = graph_start(lists[data.draws >= held_out], data.size, dimension, loss, self._stream)
+        # A penalty would bend a layout that is held only locally.
+        return Objective(loss, settings.ridge or 0.0), start
+
+    def minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
+        votes, lists = self.data.votes(answers), self.data.lists
+        assert lists is not None
+        lists = lists if answers is None else lists[answers > 0]
+        points, summary = fit_lists(
+            lists, votes, self.objective, start, self._stream, self._progress
+        )
+        return Minimum(points, summary.loss, summary.stop, votes)

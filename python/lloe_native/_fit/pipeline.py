@@ -17,10 +17,9 @@ from .._util.types import Seed
 from ..comparisons import Comparisons
 from ..embedding import Embedding, as_points, finished
 from .difference_scale import DifferenceScale
-from .joint import JointFit
-from .selection import (
-    DIMENSIONS,
-)
+from .dimension import DIMENSIONS
+from .joint import JointFit, Settings
+from .neighbor_lists import NeighborFit
 from .two_stage import fit_in_two_stages
 
 
@@ -34,6 +33,7 @@ def fit(
     init: Any = None,
     landmarks: Any = None,
     order: Any = None,
+    individual: bool = False,
     n_bootstrap: int = 0,
     random_state: Seed = None,
     n_jobs: int | None = None,
@@ -50,6 +50,7 @@ def fit(
         init: Starting points, as an array or an Embedding.
         landmarks: Items to fit first; every other item is then placed by itself against them.
         order: The items in their physical order, for maximum-likelihood difference scaling.
+        individual: Whether each participant gets a weight on each axis, in `Embedding.weights`.
         n_bootstrap: Refits to resampled participants, or else answers, for `Embedding.interval`.
         random_state, n_jobs, progress: As for `embed`.
 
@@ -80,21 +81,37 @@ def fit(
             "order needs n_components=1, and no loss, regularization, init or landmarks"
         )
 
+    if individual:
+        _require_participants(study, order, landmarks)
+    settings = Settings(dimensions, isinstance(n_components, str), loss, regularization, individual)
+
     def fit_jointly(answers: Comparisons) -> Embedding:
-        running = seed_from(random_state), Progress(progress)
-        job = (
-            JointFit(answers, *running)
-            if order is None
-            else DifferenceScale(answers, order, *running)
-        )
-        start = None if init is None else job.given_start(as_points(init), dimensions[0])
-        job.fit(dimensions, isinstance(n_components, str), loss, regularization, start)
+        job = joint_fit(answers, settings, seed_from(random_state), Progress(progress), order)
+        job.fit(None if init is None else job.given_start(as_points(init)))
         return job.result(replicates)
 
     with using_threads(n_jobs):
         if landmarks is None:
             return finished(fit_jointly(study))
         return finished(fit_in_two_stages(study, landmarks, fit_jointly, n_jobs))
+
+
+def joint_fit(
+    study: Comparisons, settings: Settings, seed: int, progress: Progress, order: Any = None
+) -> JointFit:
+    if order is not None:
+        return DifferenceScale(study, order, settings, seed, progress)
+    return (JointFit if study._lists is None else NeighborFit)(study, settings, seed, progress)
+
+
+def _require_participants(study: Comparisons, order: Any, landmarks: Any) -> None:
+    if order is not None or landmarks is not None or study.kind == "neighbors":
+        raise ValueError("individual cannot be combined with order, landmarks or neighbour lists")
+    if study.participants is None or (study.participants == study.participants[:1]).all():
+        raise ValueError(
+            "individual needs two or more participants: name their column with `participant`, or"
+            " give `participants`"
+        )
 
 
 def _dimensions(wanted: Any, n_items: int) -> list[int]:

@@ -1,14 +1,15 @@
-"""Starting points, and the choice of loss, regularisation and dimension by cross-validation."""
+"""Starting points, and the choice of loss and penalties by cross-validation."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from .._model.objective import Objective
+from .._model.probability import calibrated
 from .._model.votes import Votes, distinct_pairs
 from .._native import core
 from .._util.progress import Progress
@@ -24,7 +25,10 @@ _CANDIDATES = ("logistic", "tste", "soe", "ckl", "ste")
 _RIDGE_STEP = 3.0
 # Rows times dimensions beyond which "auto" tries one loss only.
 _ONE_LOSS_ABOVE = 2e6
-DIMENSIONS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30, 40, 50, 64, 100)
+# A step in a penalty must lower the negative log-likelihood by this share to earn another.
+_CLEAR_GAIN = 0.002
+# The penalty on the participants' log weights, where validation begins.
+WEIGHT_RIDGE = 1.0
 _ALL_BUT_FREE = Objective("logistic", 0.01)
 _MARGINS = 4.0
 _START = Objective("logistic", 0.1)
@@ -102,9 +106,14 @@ def best_of(
 ) -> Array:
     if len(starts) == 1:
         return starts[0]
-    fits = [objective.minimize(votes, start, evaluations, 1e-3) for start in starts]
+    fits = [objective.minimize(votes, start, evaluations, 1e-3)[0] for start in starts]
     # Without the penalty, which is the smaller for a layout that is folded.
-    return min(fits, key=lambda fit: fit[1].loss - objective.ridge * np.vdot(fit[0], fit[0]))[0]
+    return min(fits, key=lambda found: objective.misfit(votes, found)[0])
+
+
+def with_weights(points: Array, participants: int) -> Array:
+    """Parameters in which all weigh the axes alike."""
+    return np.vstack([points, np.zeros((participants, points.shape[1]))])
 
 
 def without_validation(
@@ -123,62 +132,67 @@ def without_validation(
 class Fold:
     train: Votes
     test: Votes
+    tested: Array = field(default_factory=lambda: np.empty(0, bool))  # a mask over the answers
 
 
 @dataclass(frozen=True)
 class Candidate:
     objective: Objective
-    points: list[Array]  # for each fold
-    error: float
-    standard_error: float
-    score: float  # the error with its steps smoothed, which ranks candidates with less noise
+    parameters: list[Array]  # for each fold
+    log_likelihoods: Array  # of each distinct test answer, once calibrated
+    score: float  # minus their mean
 
 
-def _smoothed_error(points: Array, test: Votes) -> float:
-    margins = core.relative_margins(points, test.rows)
-    width = 0.3 * float(np.abs(margins).mean()) * min(1.0, 5 * float((margins <= 0).mean())) + 1e-6
-    return float((test.weights * (0.5 - 0.5 * np.tanh(margins / width))).sum())
+def _better(*candidates: Candidate) -> Candidate:
+    return min(candidates, key=lambda candidate: candidate.score)
 
 
 class Selection:
     def __init__(self, folds: list[Fold], n_items: int, stream: Stream, progress: Progress) -> None:
-        self._folds, self._n_items, self._stream, self._progress = folds, n_items, stream, progress
-        self._total = sum(fold.test.total for fold in folds)
+        self.folds, self._n_items, self._stream, self._progress = folds, n_items, stream, progress
+        self.weights = np.concatenate([fold.test.choice_weights for fold in folds])
 
-    def score(self, points: list[Array]) -> float:
-        pairs = zip(points, self._folds, strict=True)
-        return sum(_smoothed_error(fitted, fold.test) for fitted, fold in pairs) / self._total
+    def judged(self, objective: Objective, parameters: list[Array]) -> Candidate:
+        pairs = zip(self.folds, parameters, strict=True)
+        found = calibrated(
+            objective.loss, [(fold.test, objective.view(own)) for fold, own in pairs]
+        )
+        return Candidate(objective, parameters, found.log_likelihoods, found.score)
 
     def _tried(self, objective: Objective, starts: list[Array]) -> Candidate:
-        points = [
-            objective.minimize(fold.train, start, 80, 5e-4)[0]
-            for fold, start in zip(self._folds, starts, strict=True)
-        ]
         self._progress.advance()
-        pairs = list(zip(points, (fold.test for fold in self._folds), strict=True))
-        error = sum(test.error(fitted) * test.total for fitted, test in pairs) / self._total
-        # Votes on one row rise and fall together.
-        effective = self._total**2 / sum(
-            float((test.weights.astype(float) ** 2).sum()) for _, test in pairs
-        )
-        score = self.score(points)
-        return Candidate(
-            objective, points, error, math.sqrt(error * (1 - error) / effective), score
+        pairs = zip(self.folds, starts, strict=True)
+        return self.judged(
+            objective, [objective.minimize(fold.train, start, 80, 5e-4)[0] for fold, start in pairs]
         )
 
-    def _best_ridge(self, loss: str, ridge: float, starts: list[Array]) -> Candidate:
-        """Walks from `ridge` in whichever direction helps, each fit starting from the last."""
-        best = first = self._tried(Objective(loss, ridge), starts)
-        for step in (1 / _RIDGE_STEP, _RIDGE_STEP):
-            for _ in range(8):
-                trial = self._tried(Objective(loss, best.objective.ridge * step), best.points)
-                clear_gain = trial.score < best.score * (1 - 0.002)
-                best = min(best, trial, key=lambda candidate: candidate.score)
+    def _walked(self, first: Candidate, penalty: str) -> Candidate:
+        """Changes that penalty in whichever direction helps, each fit starting from the last."""
+        best, usual = first, getattr(first.objective, penalty)
+
+        def at(steps: float) -> Objective:
+            changed: dict[str, Any] = {penalty: usual * _RIDGE_STEP**steps}
+            return replace(first.objective, **changed)
+
+        scores, place = {0: first.score}, 0
+        for direction in (-1, 1):
+            for steps in range(direction, 9 * direction, direction):
+                trial = self._tried(at(steps), best.parameters)
+                scores[steps], clear_gain = (
+                    trial.score,
+                    trial.score < best.score * (1 - _CLEAR_GAIN),
+                )
+                if trial.score < best.score:
+                    best, place = trial, steps
                 if not clear_gain:
                     break
-            if best is not first:
+            if place:
                 break
-        return best
+        if not {place - 1, place + 1} <= set(scores):
+            return best
+        # The vertex of a parabola through the best and the two beside it.
+        below, above = (scores[place + side] - best.score + 1e-12 for side in (-1, 1))
+        return replace(best, objective=at(place + 0.5 * (below - above) / (below + above)))
 
     def at_dimension(
         self, dimension: int, loss: str, ridge: float | None, start: Array | None = None
@@ -188,9 +202,9 @@ class Selection:
             starting_points(fold.train, self._n_items, dimension, self._stream)
             if start is None
             else start
-            for fold in self._folds
+            for fold in self.folds
         ]
-        train = self._folds[0].train
+        train = self.folds[0].train
         if loss != "auto":
             objective = Objective(
                 loss, default_ridge(loss, train, starts[0]) if ridge is None else ridge
@@ -203,31 +217,20 @@ class Selection:
             if ridge is not None:
                 found.append(self._tried(Objective(name, ridge), scaled))
                 continue
-            first = default_ridge(name, train, starts[0])
             if found:  # other losses begin where the first one's search ended
                 first = (
                     found[0].objective.ridge * DEFAULT_RIDGE[name] / DEFAULT_RIDGE[_CANDIDATES[0]]
                 )
-            found.append(self._best_ridge(name, first, scaled))
-            starts = found[0].points
-        return min(found, key=lambda candidate: candidate.score)
+            else:
+                first = default_ridge(name, train, starts[0])
+            found.append(self._walked(self._tried(Objective(name, first), scaled), "ridge"))
+            starts = found[0].parameters
+        return _better(*found)
 
-
-def dimension_curve(
-    dimensions: list[int], open_ended: bool, candidate: Callable[[int], Candidate]
-) -> dict[int, Candidate]:
-    """An open-ended search stops once three further dimensions have gained nothing."""
-    curve: dict[int, Candidate] = {}
-    for tried, dimension in enumerate(dimensions):
-        curve[dimension] = candidate(dimension)
-        if open_ended and tried - dimensions.index(one_standard_error(curve)) >= 3:
-            break
-    return curve
-
-
-def one_standard_error(curve: dict[int, Candidate]) -> int:
-    """The fewest dimensions whose error is within a standard error of the least."""
-    best = min(curve.values(), key=lambda candidate: candidate.error)
-    return min(
-        d for d, candidate in curve.items() if candidate.error <= best.error + best.standard_error
-    )
+    def individual(self, shared: Candidate, participants: int) -> Candidate:
+        """Gives each participant a weight on each axis, with the penalty that predicts best."""
+        objective = replace(shared.objective, participants=participants, weight_ridge=WEIGHT_RIDGE)
+        starts = [
+            with_weights(core.principal_frame(own), participants) for own in shared.parameters
+        ]
+        return self._walked(self._tried(objective, starts), "weight_ridge")

@@ -32,7 +32,7 @@ def fit_in_two_stages(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the answers could not place")
         first = fit(inner[np.unique(inner._sources)])
-        names = others if study.labels is None else [study.labels[item] for item in others]
+        names = study._names(others)
         second = first.place(study, names, n_jobs=n_jobs)
     first.points[others] = second.points
     report = first.report

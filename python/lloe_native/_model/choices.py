@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -11,9 +13,18 @@ from .._native import core
 from .._util.random import scrambled
 from .._util.types import Array
 from . import kinds
+from .votes import NOBODY, Entries
 
 # A few chance repeats in a large study say nothing of its noise.
 _LEAST_REPEATED = 20
+
+
+@dataclass(frozen=True)
+class View:
+    """Points, and perhaps each participant's weights on the squared differences along the axes."""
+
+    points: Array
+    weights: Array = field(default_factory=lambda: np.empty((0, 0)))
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,12 @@ class Agreement:
 
     kept: Array
     weights: Array
+
+    @classmethod
+    def joined(cls, parts: Iterable[Agreement]) -> Agreement:
+        return cls(
+            *map(np.concatenate, zip(*((one.kept, one.weights) for one in parts), strict=True))
+        )
 
     @property
     def count(self) -> int:
@@ -40,20 +57,25 @@ class Choices:
     sources: Array
     shown: Array
     forms: Array
+    who: Array = field(default_factory=lambda: NOBODY)  # each answer's row in a view's weights
 
     @property
     def _of_group(self) -> Array:
         return np.isin(self.forms[:, 0], (kinds.ODD, kinds.CENTRAL))
 
-    @property
+    @cached_property
     def single(self) -> Array:
         """Which answers pick one option. The others count by the pairs that they put in order."""
         return np.asarray((self.forms[:, 0] != kinds.RATING) & (np.abs(self.forms[:, 1]) == 1))
 
-    @property
+    @cached_property
+    def lengths(self) -> Array:
+        return np.asarray(sum((column >= 0 for column in self.shown.T), np.int32(0)))
+
+    @cached_property
     def options(self) -> Array:
         """Among how many each choice was made; two where pairs are counted."""
-        counts = sum(column >= 0 for column in self.shown.T) - (self.forms[:, 0] == kinds.RANKING)
+        counts = self.lengths - (self.forms[:, 0] == kinds.RANKING)
         return np.where(self.single & (self.forms[:, 0] != kinds.PAIRS), counts, 2)
 
     @property
@@ -67,20 +89,57 @@ class Choices:
         names = ["choices"] * bool(single.any()) + ["pairs in order"] * (not single.all())
         return " and ".join(names)
 
-    def extremity(self, answers: Array, points: Array) -> Array:
+    @property
+    def have_likelihood(self) -> Array:
+        """Which answers have a probability. A rating is no choice."""
+        form, chosen = self.forms.T
+        return np.asarray((form != kinds.RATING) & (chosen >= -kinds.MOST_UNORDERED))
+
+    def entries(self, whole: Array) -> list[Entries]:
+        """The choices among more than two, by form and length, and then the other answers' rows.
+
+        Only the answers marked `whole` may count as such choices. Without any, this is empty.
+        """
+        (form, chosen), found = self.forms.T, []
+        options = self.lengths - (form == kinds.RANKING)
+        wide = whole & self.have_likelihood & (form != kinds.PAIRS) & (options > 2)
+        wide &= -chosen < options
+        if not wide.any():
+            return []
+        picks = np.minimum(np.where(chosen == -1, 1, chosen), options - 1)
+        keys = (picks.astype(np.int64) * (self.shown.shape[1] + 1) + self.lengths) * 8 + form
+        order = np.flatnonzero(wide)[np.argsort(keys[wide], kind="stable")].astype(np.int32)
+        for answers in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+            own, count = int(form[answers[0]]), int(picks[answers[0]])
+            rows = self.shown[:, : self.lengths[answers[0]]].take(answers, axis=0)
+            # Items in no order are sorted, so that equal answers have equal rows.
+            unpicked = abs(count) + (own == kinds.RANKING)
+            rows[:, unpicked:].sort(axis=1)
+            rows[:, 1 : 1 + max(-count, 0)].sort(axis=1)
+            found.append(Entries(rows, answers[:, None], own, count))
+        rest = ~wide[self.sources[:, 0]]
+        return found + [Entries(self.rows[rest], self.sources[rest])] * bool(rest.any())
+
+    def margins(self, view: View) -> Array:
+        """Positive for the rows that the view keeps."""
+        who = self.who[self.sources[:, 0]] if len(view.weights) else NOBODY
+        return core.relative_margins(view.points, self.rows, view.weights, who)
+
+    def _extremity(self, answers: Array, view: View) -> Array:
         """Each item's sum of distances to the others; negative where the central one is sought."""
-        shown = self.shown[answers]
+        shown, points = self.shown[answers], view.points
+        scales = np.sqrt(view.weights[self.who[answers]]) if len(view.weights) else 1
         totals = np.zeros(shown.shape)
         for a, b in zip(*np.triu_indices(shown.shape[1], 1), strict=True):
-            apart = np.linalg.norm(points[shown[:, a]] - points[shown[:, b]], axis=1)
+            apart = np.linalg.norm(scales * (points[shown[:, a]] - points[shown[:, b]]), axis=1)
             totals[:, [a, b]] += np.where(shown[:, b] >= 0, apart, 0)[:, None]
         totals[self.forms[answers, 0] == kinds.CENTRAL] *= -1
         return totals
 
-    def agreement(self, points: Array, placed_only: bool = False) -> Agreement:
+    def agreement(self, view: View, placed_only: bool = False) -> Agreement:
         """A tie is wrong, and so is an item without a point unless such rows are left out."""
         size, owners = len(self.shown), self.sources[:, 0]
-        margins = core.relative_margins(points, self.rows)
+        margins = self.margins(view)
         counts = np.bincount(owners[~np.isnan(margins)] if placed_only else owners, minlength=size)
         held = np.bincount(owners[margins > 0], minlength=size)
         kept = np.where(self.single, held == counts, held / counts.clip(1))
@@ -88,7 +147,7 @@ class Choices:
         if self.shown.shape[1] > 3:
             wide = np.flatnonzero(self._of_group & (self.shown[:, 3] >= 0))
             if len(wide):
-                totals, absent = self.extremity(wide, points), self.shown[wide, 1:] < 0
+                totals, absent = self._extremity(wide, view), self.shown[wide, 1:] < 0
                 kept[wide] = ((totals[:, :1] > totals[:, 1:]) | absent).all(axis=1)
         # A pair of ratings is filed under one of them, so ratings count by their rows.
         return Agreement(kept, counts if self.sources.shape[1] > 1 else counts.clip(max=1))

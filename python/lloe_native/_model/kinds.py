@@ -16,11 +16,13 @@ from .._util.types import Array
 
 # Longer rankings give pairs 1, 2, 4, … places apart, from which the others follow.
 _ALL_PAIRS_UP_TO = 16
+# More picks in no order than this have too many sets to sum over, and count by such pairs.
+MOST_UNORDERED = _ALL_PAIRS_UP_TO
 # About the rows that a study's ratings become, at 6 to 200 for each rating.
 _RATING_ROWS = 250_000
 
 
-# The forms of an answer. Its items are in the order that each says.
+# The forms of an answer. Its items are in the order that each says. The core shares these numbers.
 RANKING = 0  # an anchor, the chosen items, then the others
 PAIRS = 1  # the closer pair, the farther pair
 ODD, CENTRAL = 2, 3  # the chosen item, then the others

@@ -2,32 +2,57 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from .._native import core
 from .._util.types import Array
+from .choices import View
 from .votes import Votes
 
 LOSSES = ("soe", "ste", "tste", "ckl", "gnmds", "logistic")
+# These are no likelihoods, and see a choice among several as the pairs that it puts in order.
+_HINGES = ("soe", "gnmds")
 
 
 @dataclass(frozen=True)
 class Objective:
+    """Its parameters are the points, and below them any participants' log weights on the axes."""
+
     loss: str
     ridge: float  # times the sum of squared coordinates
     lapse: float = 0.0
     scale: float = 1.0  # from an embedding's points to the loss's units
-    sharpness: float = 0.0  # of a choice's softmax, in the loss's units; 0 if not calibrated
+    participants: int = 0  # that have weights
+    weight_ridge: float = 0.0  # times the sum of the squared log weights
 
     def native(self, dimension: int) -> core.LossOptions:
-        loss = getattr(core.Loss, self.loss)
         return core.LossOptions(
-            loss, degrees=max(dimension - 1, 1), lapse=self.lapse, ridge=self.ridge
+            getattr(core.Loss, self.loss),
+            degrees=max(dimension - 1, 1),
+            lapse=self.lapse,
+            ridge=self.ridge,
+            participants=self.participants,
+            weight_ridge=self.weight_ridge,
         )
+
+    def lists(self, votes: Votes) -> list[core.ComparisonList]:
+        return [votes.native] if self.loss in _HINGES else votes.as_choices
 
     def minimize(
         self, votes: Votes, start: Array, evaluations: int, tolerance: float
     ) -> tuple[Array, core.SolverSummary]:
-        return core.fit_jointly(
-            [votes.native], self.native(start.shape[1]), start, evaluations, tolerance
-        )
+        options = self.native(start.shape[1])
+        return core.fit_jointly(self.lists(votes), options, start, evaluations, tolerance)
+
+    def misfit(self, votes: Votes, parameters: Array) -> tuple[float, Array]:
+        """The loss without any penalty, and its gradient."""
+        options = replace(self, ridge=0, weight_ridge=0).native(parameters.shape[1])
+        return core.comparison_loss(self.lists(votes), options, parameters)
+
+    def view(self, parameters: Array) -> View:
+        if not self.participants:
+            return View(parameters)
+        points, logarithms = np.split(parameters, [-self.participants])
+        return View(points, np.exp(logarithms - logarithms.mean(axis=0)))

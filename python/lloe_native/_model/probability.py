@@ -1,81 +1,105 @@
-"""The probability of a choice: a softmax over its options, and Plackett-Luce for a ranking.
-
-It is calibrated on held-out answers, whichever loss fitted the points.
-"""
+"""How a fitted map predicts choices, and with what probabilities."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._io.models import Stored, require
+from .._native import core
+from .._util.labels import positions
+from .._util.procrustes import Similarity
 from .._util.types import Array
-from . import kinds
-from .choices import Choices
-
-# The sharpness is sought between these powers of e, over a typical gap between utilities.
-_SOFTEST, _SHARPEST, _SEARCHES = -5.0, 7.0, 16
-_GOLDEN = (math.sqrt(5) - 1) / 2
+from .choices import Choices, View
+from .objective import LOSSES, Objective
+from .votes import Entries, Votes
 
 
-def are_choices(choices: Choices) -> bool:
-    """A rating is no choice, and several picks in no order would need a sum over all orders."""
-    return bool(((choices.forms[:, 0] != kinds.RATING) & (choices.forms[:, 1] >= -1)).all())
+def _prediction(loss: str, lists: list[core.ComparisonList], view: View) -> core.Prediction:
+    options = Objective(loss, 0).native(view.points.shape[1])
+    return core.Prediction(lists, options, view.points, view.weights)
+
+
+class Calibrated(NamedTuple):
+    loss: str
+    sharpness: float
+    guesses: float
+    log_likelihoods: Array  # of each distinct answer
+    score: float  # minus their mean
+
+
+def calibrated(loss: str, tests: Sequence[tuple[Votes, View]]) -> Calibrated:
+    """The loss's likelihood, as it best predicts each set of answers from its view."""
+    predictions = [_prediction(loss, votes.as_choices, view) for votes, view in tests]
+    calibration = core.calibrate(predictions)
+    found = np.concatenate([one.log_probabilities(*calibration) for one in predictions])
+    weights = np.concatenate([votes.choice_weights for votes, _ in tests])
+    return Calibrated(loss, *calibration, found, -float(np.average(found, weights=weights)))
 
 
 @dataclass(frozen=True)
-class Utilities:
-    """For each answer, its options in the order picked, and then −∞."""
+class Predictor:
+    """The likelihood of a loss, calibrated on held-out answers, and the participants' weights."""
 
-    values: Array
-    picks: Array
+    loss: str = "logistic"
+    sharpness: float = 0.0  # a factor on the options' costs; 0 if there are no probabilities
+    guesses: float = 0.0  # the share of the answers that ignore the costs
+    participants: list[Any] = field(default_factory=list)
+    weights: Array = field(default_factory=lambda: np.empty((0, 0)))
+    axes: Array | None = None  # from points that have been aligned back to those that were fitted
+
+    def after(self, move: Similarity, dimension: int) -> Predictor:
+        """For points of that dimension, once they have been moved."""
+        back = move.rotation.T[:, :dimension] / move.scale
+        return replace(self, axes=back if self.axes is None else back @ self.axes)
+
+    def applied(self, choices: Choices, who: Array | None, points: Array) -> tuple[Choices, View]:
+        """Anyone who has no weights gets ones."""
+        points = points if self.axes is None else points @ self.axes
+        if not self.participants or who is None:
+            return choices, View(points)
+        names, codes = np.unique(who, return_inverse=True)
+        weights = np.vstack([self.weights, np.ones(points.shape[1])])
+        own = weights[positions(names.tolist(), self.participants)]
+        return replace(choices, who=codes.astype(np.int32)), View(points, own)
+
+    def log_probabilities(self, choices: Choices, view: View) -> Array:
+        """NaN for an answer about an item without a point."""
+        size = len(choices.shown)
+        entries = choices.entries(np.ones(size, bool)) or [Entries(choices.rows, choices.sources)]
+        prediction = _prediction(
+            self.loss,
+            [one.block(choices.who).native for one in entries],
+            View(np.nan_to_num(view.points), view.weights),
+        )
+        found = np.zeros(size)
+        found[np.concatenate([one.sources[:, 0] for one in entries])] = (
+            prediction.log_probabilities(self.sharpness, self.guesses)
+        )
+        found[np.append(np.isnan(view.points[:, 0]), False)[choices.shown].any(axis=1)] = np.nan
+        return found
+
+    def store(self, stored: Stored) -> None:
+        names = ("loss", "sharpness", "guesses", "participants")
+        stored.header["predictor"] = {name: getattr(self, name) for name in names}
+        stored.arrays.update(weights=self.weights if self.participants else None, axes=self.axes)
 
     @classmethod
-    def of(cls, choices: Choices, points: Array) -> Utilities:
-        values = np.full(choices.shown.shape, -np.inf)
-        for form in np.unique(choices.forms[:, 0]):
-            answers = np.flatnonzero(choices.forms[:, 0] == form)
-            shown = choices.shown[answers]
-            if form == kinds.RANKING:
-                own = -np.linalg.norm(points[shown[:, 1:]] - points[shown[:, :1]], axis=2)
-                own[shown[:, 1:] < 0] = -np.inf
-            elif form == kinds.PAIRS:
-                own = -np.linalg.norm(points[shown[:, 0:4:2]] - points[shown[:, 1:4:2]], axis=2)
-            else:
-                own = np.where(shown < 0, -np.inf, choices.extremity(answers, points))
-            values[answers, : own.shape[1]] = own
-        options = (values != -np.inf).sum(axis=1)
-        picks = np.minimum(np.abs(choices.forms[:, 1]), options - 1)
-        return cls(values[:, : options.max(initial=1)], picks)
-
-    def log_probabilities(self, sharpness: float) -> Array:
-        """NaN for an answer about an item without a point."""
-        values, total = sharpness * self.values, np.zeros(len(self.values))
-        rest = values[:, -1]
-        with np.errstate(invalid="ignore"):
-            for k in reversed(range(values.shape[1] - 1)):
-                rest = np.logaddexp(rest, values[:, k])
-                total += np.where(k < self.picks, values[:, k] - rest, 0)
-        return total
-
-    def best_sharpness(self) -> float:
-        """By golden section, as the likelihood has one peak. Zero if no answer can be scored."""
-        known = ~np.isnan(self.values).any(axis=1)
-        own = Utilities(self.values[known], self.picks[known])
-        if not known.any() or not (gap := np.abs(own.values[:, 0] - own.values[:, 1]).mean()) > 0:
-            return 0.0
-
-        def fit(power: float) -> float:
-            # A weak prior keeps the sharpness finite where every answer is predicted.
-            return float(own.log_probabilities(math.exp(power) / gap).sum()) - 0.5 * power
-
-        low, high = _SOFTEST, _SHARPEST
-        best = high - _GOLDEN * (high - low)
-        most = fit(best)
-        for _ in range(_SEARCHES):
-            other = low + high - best
-            if (value := fit(other)) > most:
-                best, other, most = other, best, value
-            low, high = (other, high) if other < best else (low, other)
-        return math.exp(best) / float(gap)
+    def restore(cls, stored: Stored, dimension: int) -> Predictor:
+        if (
+            "predictor" not in stored.header
+        ):  # before version 3, every loss had the logistic's costs
+            old = stored.header["objective"] or {}
+            return cls("logistic", old.get("sharpness", 0) * old.get("scale", 1))
+        own = cls(**stored.header["predictor"])
+        require(own.loss in LOSSES and own.sharpness >= 0 <= own.guesses < 1, "an unknown loss")
+        axes = stored.array("axes", "f", dimension, None) if "axes" in stored.arrays else None
+        if not own.participants:
+            return replace(own, axes=axes)
+        width = dimension if axes is None else axes.shape[1]
+        weights = stored.array("weights", "f", len(own.participants), width)
+        require((weights > 0).all(), "a participant's weights are not positive")
+        return replace(own, weights=weights, axes=axes)

@@ -9,10 +9,11 @@ import numpy as np
 
 from .._ask.gateway import Gateway
 from .._ask.held_out import LEAST_HELD_OUT
+from .._model.choices import View
 from .._model.noise import PROBIT, Noise
 from .._model.objective import Objective
 from .._model.reference import Reference
-from .._model.votes import Deduplicated, Votes, answer_rows
+from .._model.votes import Deduplicated, Entries, Votes, answer_rows
 from .._native import core
 from .._util.progress import Progress
 from .._util.random import scrambled
@@ -129,7 +130,7 @@ def from_comparisons(
         start = np.full((len(free), known.shape[1]), np.nan)
         points = start
         if usable.any():
-            distinct = Deduplicated(rows[usable], study._sources[usable], len(study))
+            distinct = Deduplicated(Entries(rows[usable], study._sources[usable]), len(study))
             points = place_singly(objective, known[old], start, distinct.votes())
             report.n_comparisons = len(np.unique(study._sources[usable]))
             _check_singly(study, distinct, objective, known[old], start, numbers, report)
@@ -156,7 +157,7 @@ def _check_singly(
     naming = (numbers[study.rows] >= len(fixed)).any(axis=1)
     rest = replace(study, rows=study.rows[naming], _sources=study._sources[naming])[test]
     known = np.where(numbers[:, None] >= 0, points[numbers], np.nan)
-    found = rest._choices.agreement(known, placed_only=True)
+    found = rest._choices.agreement(View(known), placed_only=True)
     if found.weights.sum() >= LEAST_HELD_OUT:
         report.held_out_error, report.n_held_out = 1 - found.share, found.count
         report.measure, report.chance = rest._choices.measure, rest._choices.chance

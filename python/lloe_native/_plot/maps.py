@@ -219,15 +219,20 @@ def plot_map(
 def plot_curve(curve: list[dict[str, float]], chosen: int, ax: Any) -> Any:
     if not curve:
         raise ValueError('a dimension curve needs a fit with n_components="auto" or a list')
-    dimensions, errors, spreads = (
-        [point[name] for point in curve] for name in ("n_components", "error", "standard_error")
+    # Fits that were saved before format version 3 have only the error.
+    value, spread, name = (
+        ("log_likelihood", "paired_error", "log-likelihood per answer")
+        if "log_likelihood" in curve[0]
+        else ("error", "standard_error", "error")
     )
-    ax, best = _axes(ax, 6, 4), int(np.argmin(errors))
-    ax.errorbar(dimensions, errors, spreads, marker="o", capsize=3)
-    ax.axhline(
-        errors[best] + spreads[best], ls=":", color="grey", label="least error + one standard error"
+    dimensions, values, spreads = (
+        [point[key] for point in curve] for key in ("n_components", value, spread)
     )
+    ax = _axes(ax, 6, 4)
+    ax.errorbar(dimensions, values, spreads, marker="o", markersize=4, capsize=3)
     ax.axvline(chosen, ls="--", color="C1", label=f"chosen: {chosen}")
-    ax.set(xlabel="dimensions", ylabel="cross-validated error", xticks=dimensions)
+    ax.set(xlabel="dimensions", ylabel=f"held-out {name}", xscale="log")
+    ax.set_xticks(dimensions, list(map(str, dimensions)), fontsize=8)
+    ax.minorticks_off()
     ax.legend(frameon=False)
     return ax

@@ -1,0 +1,128 @@
+"""A study made ready to fit: its items numbered without gaps, and its answers merged and split."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from .._model.choices import Agreement, Choices, View
+from .._model.votes import NOBODY, Deduplicated, Entries, Votes
+from .._native import core
+from .._util.labels import listed
+from .._util.random import scrambled
+from .._util.types import Array
+from ..comparisons import Comparisons
+from .diagnostics import thin_items
+from .selection import Fold
+
+# Validation takes folds of a fifth, or of so many answers, until it has seen so many rows.
+FOLDS, _LARGEST_FOLD, _ENOUGH_TO_VALIDATE = 5, 100_000, 15_000
+
+
+class Prepared:
+    """Only the items that have enough answers take part."""
+
+    def __init__(self, study: Comparisons, seed: int, individual: bool = False) -> None:
+        if not len(study.rows):
+            raise ValueError(
+                f"there is no usable answer to fit: {study.n_attention_checks} repeat an item, "
+                f"{study.n_unanswered} are empty, and any others give no order"
+            )
+        self.study, self.seed = study, seed
+        rows, sources, lists = study.rows, study._sources, study._lists
+        thin, unsure = thin_items(study) if lists is None else np.zeros((2, study.n_items), bool)
+        if thin.any() and (whole := ~thin[rows].any(axis=1)).any():
+            rows, sources = rows[whole], sources[whole]
+        answered = np.zeros(study.n_items + 1, bool)
+        answered[rows if lists is None else lists] = True
+        self.items = np.flatnonzero(answered[:-1])
+        self.unsure = np.flatnonzero(unsure[self.items])
+        shown, intact = study._shown, np.full(len(study), lists is None)
+        if self.size < study.n_items:
+            numbers = np.full(study.n_items + 1, -1, np.int32)
+            numbers[self.items] = np.arange(self.size)
+            whole, shown = answered[rows[:, 3]], numbers[shown]
+            rows, sources = numbers[rows[whole]], sources[whole]
+            intact &= ((shown < 0) == (study._shown < 0)).all(axis=1)
+        self._sources = sources
+        self.lists = None if lists is None else shown
+        self.who = self.participants[1] if individual else NOBODY
+        choices = Choices(rows, sources, shown, study._forms).entries(intact)
+        self._distinct = Deduplicated(Entries(rows, sources), len(study), choices, self.who)
+        self._require_one_group(thin)
+        # By question, so that no vote on a held-out question, nor any row from it, is fitted.
+        self.draws = (scrambled(study._questions, seed) >> np.uint64(40)).astype(np.float32) / 2**24
+
+    @property
+    def size(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def participants(self) -> tuple[Array, Array]:
+        """Their names, with those who only answered checks, and each answer's place among them."""
+        study = self.study
+        if study.participants is None or study._checks_by is None:
+            return np.empty(0), NOBODY
+        names, codes = np.unique(
+            np.append(study.participants, study._checks_by), return_inverse=True
+        )
+        return names, codes[: len(study)].astype(np.int32)
+
+    def _require_one_group(self, thin: Array) -> None:
+        study, lists = self.study, self.lists
+        links = self._distinct.rows if lists is None else np.where(lists < 0, lists[:, :1], lists)
+        groups = core.connected_groups(links, self.size)
+        if not groups.any():
+            return
+        if thin.any() and len(study.groups()) == 1:
+            raise ValueError(
+                "some groups of items are joined only through items with under three answers, which"
+                " cannot fix how they lie; fit one group at a time. Those items are among "
+                + listed(study._names(np.flatnonzero(thin)))
+            )
+        firsts, sizes = np.unique(groups, return_counts=True)
+        names = study._names(self.items[groups == firsts[sizes.argmax()]])
+        raise ValueError(
+            f"the items fall into {len(sizes)} groups that are never compared with each other, of"
+            " sizes"
+            f" {listed(sorted(sizes.tolist(), reverse=True))}, so they cannot share a map. Fit one"
+            " group at a time: comparisons.groups() returns them, and `where` or a mask selects"
+            " rows."
+            f" The largest holds {listed(names)}"
+        )
+
+    def votes(self, answers: Array | None = None) -> Votes:
+        """Given a weight or a mask for each answer."""
+        return self._distinct.votes(answers)
+
+    def has_rows(self, answers: Array) -> bool:
+        """Whether their votes would hold any."""
+        return bool(answers[self._sources].all(axis=1).any())
+
+    def folds(self, held_out: float, enough: float = _ENOUGH_TO_VALIDATE) -> list[Fold]:
+        """Among the answers whose draw is at least `held_out`."""
+        draws = (self.draws - held_out) / (1 - held_out)
+        width, folds = min(1 / FOLDS, _LARGEST_FOLD / len(draws)), list[Fold]()
+        for k in range(FOLDS):
+            test = (draws >= k * width) & (draws < (k + 1) * width)
+            fold = Fold(self.votes((draws >= 0) & ~test), self.votes(test), test)
+            if len(fold.train.rows) and len(fold.test.rows):
+                folds.append(fold)
+            if sum(fold.test.total for fold in folds) >= enough:
+                break
+        return folds
+
+    def spread(self, values: Array) -> Array:
+        """With NaN for the items that take no part."""
+        full = np.full((self.study.n_items, *values.shape[1:]), np.nan)
+        full[self.items] = values
+        return full
+
+    def agreement(self, answers: Array, view: View) -> Agreement:
+        """Of the answers in a mask."""
+        choices = self.study[answers]._choices
+        if len(view.weights):
+            choices = replace(choices, who=self.who[answers])
+        return choices.agreement(View(self.spread(view.points), view.weights), placed_only=True)
