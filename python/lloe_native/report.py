@@ -58,6 +58,7 @@ class Report:
     # From collected comparisons.
     loss_name: str = ""
     regularization: float = math.nan
+    clustered: bool = False
     weight_regularization: float = math.nan
     n_attention_checks: int = 0
     n_unanswered: int = 0

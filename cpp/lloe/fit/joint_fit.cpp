@@ -97,7 +97,7 @@ SolverSummary fit_jointly(Comparisons lists, const LossOptions& loss,
   ComparisonLoss objective(lists, points.rows(), points.cols(), loss);
   Vector sizes = step_sizes(lists, loss, points);
   const Vector strengths = proximal.strengths.array().isInf().select(0.0, proximal.strengths);
-  if (penalised) sizes = proximal.strengths.array().isInf().select(0.0, sizes);
+  if (penalised) sizes = (sizes.array().pow(-2) + 2 * proximal.strengths.array()).rsqrt();
   const auto total = [&](const Points& at, Points& gradient) {
     const double value = objective(at, gradient);
     if (!penalised) return value;

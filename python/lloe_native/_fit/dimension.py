@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from .._util.types import Array
-from .selection import Candidate
+from .selection import Candidate, standard_error
 
 DIMENSIONS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 30, 40, 50, 64, 100)
 # Real answers gain a little from every dimension, so significance alone would stop anywhere.
@@ -17,12 +15,6 @@ RULE = (
     "the smallest that no larger one beat, in cross-validated log-likelihood per answer, by more"
     f" than their paired standard error plus {_FOR_A_DOUBLING} for each doubling of the dimension"
 )
-
-
-def standard_error(values: Array, weights: Array) -> float:
-    """Of their weighted mean. Votes on one question rise and fall together."""
-    deviations = weights * (values - np.average(values, weights=weights))
-    return math.sqrt(float((deviations**2).sum())) / float(weights.sum())
 
 
 class DimensionCurve:

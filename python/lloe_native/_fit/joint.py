@@ -24,7 +24,7 @@ from ..embedding import Embedding
 from ..report import Report
 from . import diagnostics
 from .bootstrap import bootstrap
-from .dimension import RULE, DimensionCurve, standard_error
+from .dimension import RULE, DimensionCurve
 from .local import LOCAL_LOSSES, LOCAL_NOTE, is_local, local_start
 from .methods import methods_paragraph
 from .participants import participant_table
@@ -38,6 +38,7 @@ from .selection import (
     best_of,
     in_loss_units,
     rescaled,
+    standard_error,
     with_weights,
     without_validation,
 )
@@ -170,6 +171,8 @@ class JointFit:
             return selection.individual(found, self._people) if self._people else found
 
         chosen = self._chosen(selection, candidate)
+        if settings.loss == "auto" and ridge is None and not (local or self._people):
+            chosen = selection.clustered(chosen)
         pairs = zip(folds, chosen.parameters, strict=True)
         self._tests = [(fold.test, chosen.objective.view(own)) for fold, own in pairs]
         # Each fold had a start of its own, which makes restarts at next to no cost.
@@ -199,6 +202,9 @@ class JointFit:
         report, objective = self._report, self.objective
         report.method = f"fit, {objective.loss} loss, regularization {objective.ridge:.3g}"
         report.loss_name, report.regularization = objective.loss, objective.ridge
+        if objective.clustered:
+            report.method += " towards each item's neighbours"
+            report.clustered = True
         if self._people:
             report.method += f", and {objective.weight_ridge:.3g} on the participants' log weights"
             report.weight_regularization = objective.weight_ridge
@@ -290,8 +296,8 @@ class JointFit:
         report.n_unanswered = study.n_unanswered
         unplaced = study.n_items - data.size
         report.methods = methods_paragraph(study, report, points.shape[1], unplaced, replicates)
-        report.seconds = self._progress.seconds
-        shared = replace(self.objective, participants=0, weight_ridge=0)
+        report.seconds, objective = self._progress.seconds, self.objective
+        shared = Objective(objective.loss, objective.ridge, scale=objective.scale)
         return Embedding(
             points, report, study.labels, _objective=shared, _predictor=predictor, _samples=samples
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .._model.objective import NEIGHBOURS
 from .._version import __version__
 from ..comparisons import Comparisons
 from ..report import Report
@@ -39,6 +40,12 @@ def methods_paragraph(
         sentences.append(
             f"The map has {dimension} dimension(s), and minimises the {report.loss_name} loss with"
             f" an L2 penalty of {report.regularization:.3g}."
+        )
+    if report.clustered:
+        sentences.append(
+            f"The penalty drew each item towards the mean of its {NEIGHBOURS} nearest, which"
+            " predicted"
+            " validation answers better than a pull to the origin."
         )
     if report.weight_regularization > 0:
         sentences.append(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.objective import Objective
+from .._model.objective import NEIGHBOURS, Objective
 from .._model.probability import calibrated
 from .._model.votes import Votes, distinct_pairs
 from .._native import core
@@ -29,6 +29,10 @@ _ONE_LOSS_ABOVE = 2e6
 _CLEAR_GAIN = 0.002
 # The penalty on the participants' log weights, where validation begins.
 WEIGHT_RIDGE = 1.0
+# A clustered prior needs so many items for each neighbour, and gains nothing beyond so many rows
+# for each coordinate. Its centres are nearer the truth than the origin is, so it begins this much
+# firmer.
+_ITEMS_A_NEIGHBOUR, _WELL_MEASURED, _FIRMER = 8, 15, 1.8
 _ALL_BUT_FREE = Objective("logistic", 0.01)
 _MARGINS = 4.0
 _START = Objective("logistic", 0.1)
@@ -143,6 +147,12 @@ class Candidate:
     score: float  # minus their mean
 
 
+def standard_error(values: Array, weights: Array) -> float:
+    """Of their weighted mean. Votes on one question rise and fall together."""
+    deviations = weights * (values - np.average(values, weights=weights))
+    return math.sqrt(float((deviations**2).sum())) / float(weights.sum())
+
+
 def _better(*candidates: Candidate) -> Candidate:
     return min(candidates, key=lambda candidate: candidate.score)
 
@@ -226,6 +236,19 @@ class Selection:
             found.append(self._walked(self._tried(Objective(name, first), scaled), "ridge"))
             starts = found[0].parameters
         return _better(*found)
+
+    def clustered(self, plain: Candidate) -> Candidate:
+        """Lets items that are measured only roughly lean on their neighbours, if that helps."""
+        coordinates = plain.parameters[0].size
+        if (
+            self._n_items < _ITEMS_A_NEIGHBOUR * NEIGHBOURS
+            or self.folds[0].train.total > _WELL_MEASURED * coordinates
+        ):
+            return plain
+        objective = replace(plain.objective, clustered=True, ridge=_FIRMER * plain.objective.ridge)
+        trial = self._tried(objective, plain.parameters)
+        noise = standard_error(trial.log_likelihoods - plain.log_likelihoods, self.weights)
+        return self._walked(trial, "ridge") if plain.score - trial.score > 2 * noise else plain
 
     def individual(self, shared: Candidate, participants: int) -> Candidate:
         """Gives each participant a weight on each axis, with the penalty that predicts best."""

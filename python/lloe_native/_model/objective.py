@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._native import core
+from .._util.geometry import approximate_neighbours
 from .._util.types import Array
 from .choices import View
 from .votes import Votes
@@ -14,6 +15,9 @@ from .votes import Votes
 LOSSES = ("soe", "ste", "tste", "ckl", "gnmds", "logistic")
 # These are no likelihoods, and see a choice among several as the pairs that it puts in order.
 _HINGES = ("soe", "gnmds")
+# A clustered prior is centred on this share of the mean of so many neighbours. The rest of the pull
+# is to the origin, which holds the scale.
+_CLUSTERING, NEIGHBOURS = 0.9, 30
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Objective:
     scale: float = 1.0  # from an embedding's points to the loss's units
     participants: int = 0  # that have weights
     weight_ridge: float = 0.0  # times the sum of the squared log weights
+    clustered: bool = False  # whether the ridge draws a point to its neighbours, and not the origin
 
     def native(self, dimension: int) -> core.LossOptions:
         return core.LossOptions(
@@ -43,8 +48,21 @@ class Objective:
     def minimize(
         self, votes: Votes, start: Array, evaluations: int, tolerance: float
     ) -> tuple[Array, core.SolverSummary]:
-        options = self.native(start.shape[1])
-        return core.fit_jointly(self.lists(votes), options, start, evaluations, tolerance)
+        lists, dimension = self.lists(votes), start.shape[1]
+        if not self.clustered:
+            return core.fit_jointly(lists, self.native(dimension), start, evaluations, tolerance)
+        options, strengths = (
+            replace(self, ridge=0).native(dimension),
+            np.full(len(start), self.ridge),
+        )
+        for share in (4 * tolerance, tolerance):  # the neighbours change with the points
+            nearest = approximate_neighbours(start, NEIGHBOURS)
+            centres = _CLUSTERING / NEIGHBOURS * sum(start[column] for column in nearest.T)
+            penalty = core.ProximalPenalty(np.asarray(centres), strengths)
+            start, summary = core.fit_jointly(
+                lists, options, start, evaluations // 2, share, penalty
+            )
+        return start, summary
 
     def misfit(self, votes: Votes, parameters: Array) -> tuple[float, Array]:
         """The loss without any penalty, and its gradient."""
