@@ -68,10 +68,6 @@ class Comparisons:
     def _choices(self) -> Choices:
         return Choices(self.rows, self._sources, self._shown, self._forms)
 
-    @property
-    def _have_likelihood(self) -> bool:
-        return self.kind != "neighbors" and bool(self._choices.have_likelihood.all())
-
     def _names(self, items: Array) -> list[Any]:
         """Their labels, or their numbers if there are none."""
         numbers: list[int] = items.tolist()
@@ -289,7 +285,7 @@ class Comparisons:
                 f"{first} is the {'odd one out' if form == kinds.ODD else 'most central'}, beside"
                 f" {listed(rest)}"
             )
-        if self.kind == "neighbors" or form == kinds.RATING:
+        if form in (kinds.LIST, kinds.RATING):
             return f"{first} is near {listed(rest)}"
         count = min(abs(chosen), len(rest) - 1)
         return (

@@ -217,7 +217,7 @@ class Embedding:
 
     def _log_probabilities(self, comparisons: Any) -> Array:
         study = as_comparisons(comparisons)
-        if not study._have_likelihood:
+        if not study._choices.have_likelihood.all():
             raise ValueError(
                 f"ratings, neighbour lists and over {MOST_UNORDERED} picks in no order have no"
                 " probability; use score"

@@ -63,6 +63,7 @@ class Report:
     n_attention_checks: int = 0
     n_unanswered: int = 0
     noise_ceiling: float = math.nan
+    neighbors_kept: float = math.nan
     n_repeated: int = 0
     n_resampled: float = math.nan
     item_errors: Array = field(default_factory=lambda: np.empty(0))
@@ -91,6 +92,8 @@ class Report:
             "method": self.method,
             "held-out error": measured if self.n_held_out else "not measured: too few answers",
             "among neighbours": self.neighbor_error >= 0 and f"{self.neighbor_error:.4f}",
+            "lists kept": self.neighbors_kept >= 0
+            and f"{self.neighbors_kept:.1%} of the neighbours",
             "worst region": self.worst_region_error >= 0 and f"{self.worst_region_error:.4f}",
             "noise ceiling": self.noise_ceiling >= 0 and ceiling,
             "wrong answers": self.wrong_answer_rate > 0 and f"about {self.wrong_answer_rate:.1%}",

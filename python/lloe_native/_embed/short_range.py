@@ -78,7 +78,7 @@ def _fitted(
     )
     votes, objective = Votes(rows, np.ones(len(rows), np.float32)), Objective("logistic", 0)
     points, summary = fit_lists(
-        lists[lists[:, 1] >= 0], votes, objective, start, stream, gateway.progress
+        lists[lists[:, 1] >= 0], votes, objective, start, stream, gateway.progress, rounds=4
     )
     return points, summary, pairs[within]
 

@@ -150,7 +150,7 @@ class JointFit:
         if not folds:
             dimension = settings.dimensions[0]
             if local:
-                start, own = local_start(train, data.size, dimension, name, ridge, stream)
+                start, own = local_start(data, train, dimension, name, ridge, stream)
                 objective, start = Objective(name, own), rescaled(start, name, train)
             else:
                 objective, start = without_validation(
@@ -162,7 +162,7 @@ class JointFit:
 
         def candidate(dimension: int) -> Candidate:
             if local:
-                start, own = local_start(train, data.size, dimension, name, ridge, stream)
+                start, own = local_start(data, train, dimension, name, ridge, stream)
                 names = LOCAL_LOSSES if settings.loss == "auto" else (name,)
                 tried = (selection.at_dimension(dimension, one, own, start) for one in names)
                 found = min(tried, key=lambda one: one.score)
@@ -257,7 +257,7 @@ class JointFit:
 
     def _predictor(self) -> Predictor:
         names = self.data.participants[0].tolist() if self._people else []
-        if not self._study._have_likelihood:
+        if not self._study._choices.have_likelihood.all():
             return Predictor(participants=names, weights=self.view.weights)
         # With too few answers to spare any, those that were fitted must do.
         tests = self._tests or [(self._votes, self.view)]
@@ -265,6 +265,9 @@ class JointFit:
         tried = (calibrated(loss, tests) for loss in sorted({"logistic", self.objective.loss}))
         best = min(tried, key=lambda one: one.score)
         return Predictor(best.loss, best.sharpness, best.guesses, names, self.view.weights)
+
+    def _for_placement(self) -> Objective:
+        return Objective(self.objective.loss, self.objective.ridge, scale=self.objective.scale)
 
     def _shared_refit(self, answers: Array) -> Array:
         """The map, without any weights, as those answers alone would have it."""
@@ -296,10 +299,14 @@ class JointFit:
         report.n_unanswered = study.n_unanswered
         unplaced = study.n_items - data.size
         report.methods = methods_paragraph(study, report, points.shape[1], unplaced, replicates)
-        report.seconds, objective = self._progress.seconds, self.objective
-        shared = Objective(objective.loss, objective.ridge, scale=objective.scale)
+        report.seconds = self._progress.seconds
         return Embedding(
-            points, report, study.labels, _objective=shared, _predictor=predictor, _samples=samples
+            points,
+            report,
+            study.labels,
+            _objective=self._for_placement(),
+            _predictor=predictor,
+            _samples=samples,
         )
 
     def _replicate(self, answers: Array, start: Array) -> Array:

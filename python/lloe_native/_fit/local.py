@@ -7,9 +7,12 @@ import math
 import numpy as np
 
 from .._lsoe.geodesic import geodesic_start
+from .._model.kinds import RANKING
+from .._model.objective import Objective
 from .._model.votes import Votes, distinct_pairs
 from .._util.random import Stream
 from .._util.types import Array
+from .prepared import Prepared
 from .selection import DEFAULT_RIDGE, compared_distance, in_loss_units
 
 LOCAL_NOTE = (
@@ -24,6 +27,8 @@ _SOURCES, _MOST_ROWS = 8, 1_000_000
 _REACHED = 0.88
 # Among fewer, paths are too short to tell the two apart.
 _FEWEST_ITEMS = 20
+# The share of the items that must be anchors for the pairs to count as directed.
+_ANCHORS = 0.9
 
 
 def is_local(votes: Votes, n_items: int, stream: Stream) -> bool:
@@ -53,15 +58,44 @@ def is_local(votes: Votes, n_items: int, stream: Stream) -> bool:
     return count <= _REACHED * n_items
 
 
+def _radii(pairs: Array, n_items: int, dimension: int) -> Array:
+    """How far each item looks for neighbours, up to a factor, from pairs of (item, neighbour).
+
+    Items in dense places are listed by those in sparse ones, and not the other way round. With each
+    listing as a win, Bradley-Terry strengths are −2d times the logarithms of the radii. They are
+    fitted as distances from a far point on a line.
+    """
+    line, far = np.zeros((n_items + 1, 1)), np.full(len(pairs), n_items)
+    line[n_items] = -100
+    votes = Votes(np.c_[far, pairs[:, 1], far, pairs[:, 0]], np.ones(len(pairs), np.float32))
+    line = Objective("logistic", 0, lapse=0.005).minimize(votes, line, 300, 1e-6)[0][:n_items, 0]
+    sums, counts = (np.bincount(pairs[:, 0], x, n_items) for x in (line[pairs[:, 1]], None))
+    return np.asarray(np.exp(((line + sums) / (1 + counts) / (2 * dimension)).clip(-15, 15)))
+
+
+def path_start(pairs: Array, directed: bool, n_items: int, dimension: int, stream: Stream) -> Array:
+    """Near pairs say nothing of far items, but paths through them do.
+
+    Pairs that are `directed` from an item to its neighbours also show where the steps are short.
+    On a line, the errors in that would add up, with no other path to correct them.
+    """
+    directed &= dimension > 1
+    pairs = distinct_pairs(pairs if directed else np.sort(pairs, axis=1), n_items)
+    lengths = _radii(pairs, n_items, dimension)[pairs[:, 0]] if directed else np.ones(len(pairs))
+    return geodesic_start(pairs, lengths, n_items, dimension, stream)
+
+
 def local_start(
-    votes: Votes, n_items: int, dimension: int, loss: str, ridge: float | None, stream: Stream
+    data: Prepared, votes: Votes, dimension: int, loss: str, ridge: float | None, stream: Stream
 ) -> tuple[Array, float]:
     """Points, and a penalty too weak to bend the whole, which local answers could not object to.
 
     They see which pairs were compared but no answer, so every fold may start from them.
     """
-    pairs = distinct_pairs(np.sort(votes.rows.reshape(-1, 2), axis=1), n_items)
-    points = geodesic_start(pairs, np.ones(len(pairs)), n_items, dimension, stream)
+    n_items, is_anchored = data.size, bool((data.study._forms[:, 0] == RANKING).all())
+    # Only an anchor that also serves as an option can show how its surroundings differ.
+    directed = is_anchored and len(np.unique(votes.rows[:, 0])) > _ANCHORS * n_items
+    points = path_start(votes.rows.reshape(-1, 2), directed, n_items, dimension, stream)
     points = in_loss_units(points, votes)
     locality = compared_distance(points, votes) ** 2 / (2 * float(points.var(axis=0).sum()))
     return points, DEFAULT_RIDGE[loss] * min(locality, 1) ** 2 if ridge is None else ridge

@@ -4,31 +4,38 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._lsoe.geodesic import geodesic_start
-from .._model.kinds import is_listed
+from .._model.kinds import is_listed, neighbors
 from .._model.objective import Objective
 from .._model.votes import Votes
 from .._native import core
-from .._util.geometry import approximate_neighbours
+from .._util.geometry import approximate_neighbours, nearest_others
 from .._util.progress import Progress
 from .._util.random import Stream
 from .._util.types import Array
 from .joint import JointFit, Minimum
-from .local import LOCAL_NOTE
-from .selection import Selection
+from .local import LOCAL_NOTE, path_start
+from .selection import Candidate, Selection
 
-_ROUNDS, _EVALUATIONS = 4, 40
-# The distance to a typical last neighbour, in the loss's units.
-_REACH = {"soe": 10.0, "logistic": 10.0, "ste": 2.5, "gnmds": 2.5, "tste": 4.0, "ckl": 4.0}
+_ROUNDS, _EVALUATIONS = 2, 40
+# Density may vary a hundredfold, and the ratio loss treats every scale alike. A soft round first
+# lets items pass each other.
+_SOFT, _SHARP = Objective("ratio", 0, scale=4), Objective("ratio", 0, scale=10)
+# The distance to a neighbour in a dense place, in each other loss's units.
+_REACH = {"soe": 7.0, "logistic": 7.0, "ste": 1.8, "gnmds": 1.8, "tste": 3.0, "ckl": 3.0}
+# The share of the lists that the map keeps is measured on so many.
+_CHECKED = 2000
 
 
-def graph_start(lists: Array, n_items: int, dimension: int, loss: str, stream: Stream) -> Array:
-    """The lists say nothing of far items, but paths through them do."""
+def _pairs(lists: Array) -> Array:
     listed = lists[:, 1:] >= 0
-    owners, others = np.broadcast_to(lists[:, :1], listed.shape)[listed], lists[:, 1:][listed]
-    points = geodesic_start(np.c_[owners, others], np.ones(len(owners)), n_items, dimension, stream)
-    reach = 1.3 * np.median(np.linalg.norm(points[owners] - points[others], axis=1))
-    return np.asarray(points * _REACH[loss] / reach)
+    return np.column_stack([lists[np.nonzero(listed)[0], 0], lists[:, 1:][listed]])
+
+
+def _units(lists: Array, points: Array, loss: str) -> float:
+    """The factor that takes the points to that loss's units."""
+    pairs = _pairs(lists[:: 1 + len(lists) // _CHECKED])
+    apart = np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1)
+    return _REACH[loss] / (float(np.quantile(apart, 0.2)) + 1e-12)
 
 
 def _intruder_rows(lists: Array, points: Array, stream: Stream) -> Array:
@@ -50,8 +57,9 @@ def fit_lists(
     points: Array,
     stream: Stream,
     progress: Progress,
+    rounds: int = _ROUNDS,
 ) -> tuple[Array, core.SolverSummary]:
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         mined = _intruder_rows(lists, points, stream)
         weights = np.concatenate([votes.weights, np.ones(len(mined), np.float32)])
         both = Votes(np.concatenate([votes.rows, mined]), weights)
@@ -61,26 +69,63 @@ def fit_lists(
 
 
 class NeighborFit(JointFit):
+    def _lists(self, answers: Array | None) -> Array:
+        assert self.data.lists is not None
+        return self.data.lists if answers is None else self.data.lists[answers > 0]
+
+    def _start(self, answers: Array, dimension: int) -> Array:
+        lists, running = self._lists(answers), (self._stream, self._progress)
+        # Any order within the lists is left out, since it would hold the start's mistakes in place.
+        rows = neighbors(lists, self.data.size, ordered=False).rows
+        votes = Votes(rows, np.ones(len(rows), np.float32))
+        points = path_start(_pairs(lists), True, self.data.size, dimension, self._stream)
+        points = fit_lists(lists, votes, _SOFT, points, *running, rounds=1)[0]
+        return fit_lists(lists, votes, _SHARP, points, *running)[0]
+
     def _select(self, held_out: float) -> tuple[Objective, Array]:
-        data, settings, lists = self.data, self._settings, self.data.lists
-        assert lists is not None
+        data, settings, train = self.data, self._settings, self.data.draws >= held_out
         self._report.notes.append(LOCAL_NOTE)
-        loss, dimension = settings.first_loss, settings.dimensions[0]
+        dimension = settings.dimensions[0]
         if len(settings.dimensions) > 1:
-            selection = Selection(self._folds(held_out), data.size, self._stream, self._progress)
-            chosen = self._chosen(
-                selection, lambda d: selection.at_dimension(d, settings.loss, settings.ridge)
-            )
-            loss, dimension = chosen.objective.loss, chosen.parameters[0].shape[1]
-        start = graph_start(lists[data.draws >= held_out], data.size, dimension, loss, self._stream)
-        # A penalty would bend a layout that is held only locally.
-        return Objective(loss, settings.ridge or 0.0), start
+            fold = self._folds(held_out)[0]
+            selection = Selection([fold], data.size, self._stream, self._progress)
+
+            def candidate(dimension: int) -> Candidate:
+                points = self._start(train & ~fold.tested, dimension)
+                return selection.judged(
+                    Objective("ckl", 0), [points * _units(self._lists(None), points, "ckl")]
+                )
+
+            dimension = self._chosen(selection, candidate).parameters[0].shape[1]
+        points = self._start(train, dimension)
+        if settings.loss == "auto" and settings.ridge is None:
+            return _SHARP, points
+        # By default no penalty, which would bend a layout that is held only locally.
+        loss = settings.first_loss
+        return Objective(loss, settings.ridge or 0), points * _units(
+            self._lists(None), points, loss
+        )
 
     def minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
-        votes, lists = self.data.votes(answers), self.data.lists
-        assert lists is not None
-        lists = lists if answers is None else lists[answers > 0]
+        lists, votes = self._lists(answers), self.data.votes(answers)
         points, summary = fit_lists(
             lists, votes, self.objective, start, self._stream, self._progress
         )
         return Minimum(points, summary.loss, summary.stop, votes)
+
+    def _for_placement(self) -> Objective:
+        if self.objective is not _SHARP:
+            return super()._for_placement()
+        return Objective(
+            "logistic", 0, scale=_units(self._lists(None), self.view.points, "logistic")
+        )
+
+    def _describe(self) -> None:
+        super()._describe()
+        lists = self._lists(None)
+        lists = lists[self._stream.sample(len(lists), _CHECKED)]
+        listed = lists[:, 1:] >= 0
+        nearest = nearest_others(self.view.points, lists[:, 0], int(listed.sum(axis=1).max()))
+        within = listed[:, : nearest.shape[1]]
+        kept = is_listed(lists, np.nonzero(within)[0], nearest[within])
+        self._report.neighbors_kept = float(kept.mean())

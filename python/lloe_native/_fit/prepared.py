@@ -39,7 +39,7 @@ class Prepared:
         answered[rows if lists is None else lists] = True
         self.items = np.flatnonzero(answered[:-1])
         self.unsure = np.flatnonzero(unsure[self.items])
-        shown, intact = study._shown, np.full(len(study), lists is None)
+        shown, intact = study._shown, np.ones(len(study), bool)
         if self.size < study.n_items:
             numbers = np.full(study.n_items + 1, -1, np.int32)
             numbers[self.items] = np.arange(self.size)

@@ -66,7 +66,7 @@ class Choices:
     @cached_property
     def single(self) -> Array:
         """Which answers pick one option. The others count by the pairs that they put in order."""
-        return np.asarray((self.forms[:, 0] != kinds.RATING) & (np.abs(self.forms[:, 1]) == 1))
+        return np.asarray((self.forms[:, 0] < kinds.RATING) & (np.abs(self.forms[:, 1]) == 1))
 
     @cached_property
     def lengths(self) -> Array:
@@ -91,9 +91,9 @@ class Choices:
 
     @property
     def have_likelihood(self) -> Array:
-        """Which answers have a probability. A rating is no choice."""
+        """Which answers have a probability. A rating or a list is no choice."""
         form, chosen = self.forms.T
-        return np.asarray((form != kinds.RATING) & (chosen >= -kinds.MOST_UNORDERED))
+        return np.asarray((form < kinds.RATING) & (chosen >= -kinds.MOST_UNORDERED))
 
     def entries(self, whole: Array) -> list[Entries]:
         """The choices among more than two, by form and length, and then the other answers' rows.

@@ -22,11 +22,12 @@ MOST_UNORDERED = _ALL_PAIRS_UP_TO
 _RATING_ROWS = 250_000
 
 
-# The forms of an answer. Its items are in the order that each says. The core shares these numbers.
+# The forms of an answer. Its items are in the order that each says. The core shares the first four.
 RANKING = 0  # an anchor, the chosen items, then the others
 PAIRS = 1  # the closer pair, the farther pair
 ODD, CENTRAL = 2, 3  # the chosen item, then the others
 RATING = 4  # the pair
+LIST = 5  # an item, then its neighbours
 
 
 def set_key(items: Array) -> Array:
@@ -40,7 +41,9 @@ def set_key(items: Array) -> Array:
 def question_keys(shown: Array, forms: Array) -> Array:
     """The same for all the answers to one question."""
     keys = set_key(shown[:, 1:])
-    keys += np.where(forms == RANKING, scrambled(shown[:, 0], 1), scrambled(shown[:, 0]))
+    keys += np.where(
+        np.isin(forms, (RANKING, LIST)), scrambled(shown[:, 0], 1), scrambled(shown[:, 0])
+    )
     if (pairs := forms == PAIRS).any():
         keys[pairs] = scrambled(set_key(shown[pairs, :2])) + scrambled(set_key(shown[pairs, 2:4]))
     return keys
@@ -134,7 +137,7 @@ def neighbors(items: Array, n_items: int, ordered: bool) -> Expansion:
         np.concatenate([within.rows, rows[valid]]),
         np.concatenate([within.sources, owners[valid, None]]),
         within.repeats,
-        RANKING,
+        LIST,
     )
 
 

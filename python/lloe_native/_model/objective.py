@@ -27,7 +27,7 @@ class Objective:
     loss: str
     ridge: float  # times the sum of squared coordinates
     lapse: float = 0.0
-    scale: float = 1.0  # from an embedding's points to the loss's units
+    scale: float = 1.0  # from an embedding's points to the loss's units; the ratio's sharpness
     participants: int = 0  # that have weights
     weight_ridge: float = 0.0  # times the sum of the squared log weights
     clustered: bool = False  # whether the ridge draws a point to its neighbours, and not the origin
@@ -43,6 +43,12 @@ class Objective:
         )
 
     def lists(self, votes: Votes) -> list[core.ComparisonList]:
+        if self.loss == "ratio":
+            return [
+                core.ComparisonList(
+                    votes.rows, votes.weights, np.full_like(votes.weights, self.scale)
+                )
+            ]
         return [votes.native] if self.loss in _HINGES else votes.as_choices
 
     def minimize(
