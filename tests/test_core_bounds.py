@@ -78,6 +78,9 @@ def comparisons(*row, **more):
             X, ALL, ALL, ALL[:, None] + 1, 0.1, 8, 0, core.QuestionSet()
         ),
         lambda: core.connected_groups([[0, 20]], 20),
+        lambda: core.connected_groups([[-1, 2]], 20),
+        lambda: core.dense_groups([[0, 20]], [0], 20, 2),
+        lambda: core.dense_groups([[0, 1]], [], 20, 2),
         lambda: core.descend_stress(rankings(order=(1, 20)), X, 0.3, 5, 0),
         lambda: core.rank_stress(rankings(), X, X[:5]),
         lambda: core.aligned_to(X, X[:5]),

@@ -214,9 +214,37 @@ def test_the_methods_paragraph_says_what_was_done(tmp_path):
         assert words in text
 
 
-def test_groups_that_one_stray_item_joins_are_refused():
+def test_groups_that_stray_items_join_are_refused():
     with pytest.raises(ValueError, match=r"joined only through.*80"):
-        lloe.fit(np.r_[ROWS, ROWS + 40, [[80, 0, 40]]], 2)
+        lloe.fit(np.r_[ROWS, ROWS + 40, [[80 + k, k, 40 + k] for k in range(5)]], 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("links", [1, 2, 3])
+def test_groups_need_three_questions_between_them(links, seed):
+    bridges = np.tile([[0, 1, 40], [45, 2, 47], [3, 50, 9]][:links], (20, 1))
+    rows = np.random.default_rng(seed).permutation(np.r_[ROWS, ROWS[:600] + 40, bridges])
+    study = Comparisons.from_triplets(rows)
+    if links == 3:
+        assert len(study.groups()) == 1
+        assert not lloe.fit(study, 2, loss="soe").report.unplaced
+        return
+    with pytest.raises(ValueError, match="sizes 40, 40"):
+        lloe.fit(study, 2)
+    assert sorted(map(len, study.groups())) == [600, len(ROWS)]
+
+
+@pytest.mark.parametrize("kind", ["ratings", "rankings", "lists"])
+def test_pure_noise_is_named(kind):
+    shown = np.random.default_rng(0).random((120, 120)).argsort(axis=1)
+    study = {
+        "ratings": lambda: Comparisons.from_dissimilarities(shown.ravel()[:780]),
+        "rankings": lambda: Comparisons.from_rankings(shown[:, :9]),
+        "lists": lambda: Comparisons.from_neighbors(shown[:, :10]),
+    }[kind]
+    for seed in range(3):
+        with pytest.warns(UserWarning, match="chance"):
+            lloe.fit(study(), 2, random_state=seed)
 
 
 def test_separate_groups_are_refused_and_can_be_fitted_singly():

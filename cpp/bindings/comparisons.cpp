@@ -137,6 +137,12 @@ void bind_comparisons(py::module_& module) {
     });
     return points;
   });
+  module.def("dense_groups",
+             [](const ItemArray& rows, const Array<std::uint64_t>& keys, Index items, Index few) {
+               return array_of(released([&, view = rows_of(rows), own = span_of(keys)] {
+                 return dense_groups(view, own, items, few);
+               }));
+             });
   module.def("connected_groups", [](const ItemArray& rows, Index items) {
     return array_of(released([&, view = rows_of(rows)] { return connected_groups(view, items); }));
   });

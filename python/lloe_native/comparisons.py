@@ -14,7 +14,7 @@ import numpy as np
 
 from ._model import kinds
 from ._model.choices import Choices
-from ._native import core
+from ._model.groups import group_of, spanning
 from ._util import checks
 from ._util.arrays import unmasked
 from ._util.labels import label_text, listed, natural_order, positions
@@ -236,17 +236,13 @@ class Comparisons:
         )
 
     def groups(self) -> list[Comparisons]:
-        """The answers about each group of items never compared with another, largest first."""
-        if self._lists is None:
-            linked, answers = self.rows, self._sources[:, 0]
-        else:
-            linked, answers = (
-                np.where(self._shown < 0, self._shown[:, :1], self._shown),
-                np.arange(len(self)),
-            )
-        roots = core.connected_groups(linked, self.n_items)
-        group = np.full(len(self), -1)
-        group[answers] = roots[linked[:, 0]]
+        """The answers about each group of items that is not tied to another, largest first.
+
+        Under three questions cannot fix how two groups lie, and the answers to those are left out.
+        """
+        roots = group_of(self._shown, self._forms, self._questions, self.n_items)
+        group = roots[self._shown[:, 0]]
+        group[spanning(self._shown, roots)] = -1
         order, sizes = np.argsort(group, kind="stable"), np.bincount(roots)
         parts = np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(self) else []
         return [

@@ -1,29 +1,15 @@
 #pragma once
 
-#include <numeric>
-
 #include "lloe/support/types.h"
 
 namespace lloe {
 
-// For each item, the least item that a chain of comparisons joins it to.
-inline std::vector<Item> connected_groups(const ItemRowsView& rows, Index items) {
-  require_within(rows, items);
-  std::vector<Item> parent(items);
-  std::iota(parent.begin(), parent.end(), 0);
-  const auto root = [&](Item item) {
-    while (parent[item] != item) item = parent[item] = parent[parent[item]];
-    return item;
-  };
-  for (const auto row : rows.rowwise()) {
-    for (const Item item : row) {
-      const Item a = root(row[0]);
-      const Item b = root(item);
-      parent[std::max(a, b)] = std::min(a, b);
-    }
-  }
-  for (Item& item : parent) item = parent[item];
-  return parent;
-}
+// For each item, the least item that a chain of rows joins it to. A row may end in −1s.
+std::vector<Item> connected_groups(const ItemRowsView& rows, Index items);
+
+// Sets of items that many questions hold together, named as above. Two sets that up to `few`
+// questions join always stay apart; others may. Rows with one key are one question.
+std::vector<Item> dense_groups(const ItemRowsView& rows, std::span<const std::uint64_t> keys,
+                               Index items, Index few);
 
 }  // namespace lloe

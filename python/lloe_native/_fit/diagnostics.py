@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from .._model import kinds
+from .._model.groups import FEWEST_ANSWERS
 from .._model.votes import Votes
 from .._native import core
 from .._util.types import Array
@@ -15,7 +16,6 @@ from ..report import position_bias
 
 # A gap in accuracy between positions that chance does not explain.
 _LESS_ACCURATE = 0.15
-_FEWEST_ANSWERS = 3
 # An item is poorly measured with under so many answers, if a typical one has several times its own.
 _ENOUGH_ANSWERS, _FAR_FEWER = 30, 4
 
@@ -32,7 +32,7 @@ def thin_items(study: Comparisons) -> tuple[Array, Array]:
     counts = sum(np.bincount(items + 1, minlength=size + 1) for items in named) + np.zeros(1, int)
     counts, used = counts[1:], counts[1:] > 0
     typical = int(np.median(counts[used]))
-    placeable = core.can_place(counts, used, _FEWEST_ANSWERS - 1, typical)
+    placeable = core.can_place(counts, used, FEWEST_ANSWERS - 1, typical)
     return used & ~placeable, placeable & (counts < min(typical / _FAR_FEWER, _ENOUGH_ANSWERS))
 
 

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from .._model.choices import Agreement, Choices, View
+from .._model.groups import group_of
 from .._model.votes import NOBODY, Deduplicated, Entries, Votes
-from .._native import core
 from .._util.labels import listed
 from .._util.random import scrambled
 from .._util.types import Array
@@ -51,7 +51,7 @@ class Prepared:
         self.who = self.participants[1] if individual else NOBODY
         choices = Choices(rows, sources, shown, study._forms).entries(intact)
         self._distinct = Deduplicated(Entries(rows, sources), len(study), choices, self.who)
-        self._require_one_group(thin)
+        self._require_one_group(shown, thin)
         # By question, so that no vote on a held-out question, nor any row from it, is fitted.
         self.draws = (scrambled(study._questions, seed) >> np.uint64(40)).astype(np.float32) / 2**24
 
@@ -70,10 +70,14 @@ class Prepared:
         )
         return names, codes[: len(study)].astype(np.int32)
 
-    def _require_one_group(self, thin: Array) -> None:
-        study, lists = self.study, self.lists
-        links = self._distinct.rows if lists is None else np.where(lists < 0, lists[:, :1], lists)
-        groups = core.connected_groups(links, self.size)
+    def _require_one_group(self, shown: Array, thin: Array) -> None:
+        study = self.study
+        forms, questions = study._forms, study._questions
+        if self.size < study.n_items:
+            used = np.bincount(self._sources.ravel(), minlength=len(study)) > 0
+            # The items that take no part go to the end of their rows.
+            shown, forms, questions = -np.sort(-shown[used]), forms[used], questions[used]
+        groups = group_of(shown, forms, questions, self.size)
         if not groups.any():
             return
         if thin.any() and len(study.groups()) == 1:
@@ -85,7 +89,7 @@ class Prepared:
         firsts, sizes = np.unique(groups, return_counts=True)
         names = study._names(self.items[groups == firsts[sizes.argmax()]])
         raise ValueError(
-            f"the items fall into {len(sizes)} groups that are never compared with each other, of"
+            f"the items fall into {len(sizes)} groups, with under three questions between them, of"
             " sizes"
             f" {listed(sorted(sizes.tolist(), reverse=True))}, so they cannot share a map. Fit one"
             " group at a time: comparisons.groups() returns them, and `where` or a mask selects"
