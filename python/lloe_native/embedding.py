@@ -412,7 +412,7 @@ def finished(result: Embedding, unplaced_rows: Array | None = None) -> Embedding
     names = result._names() if len(unplaced_rows) else []
     report.unplaced = [names[row] for row in unplaced_rows.tolist()]
     warn_unplaced(report.unplaced)
-    if 1 - report.held_out_error < report.chance + 0.05 and report.n_held_out >= 100:
+    if report._like_guessing:
         warnings.warn("the points predict held-out answers no better than chance", stacklevel=3)
     return result
 

@@ -35,6 +35,7 @@ class Report:
     n_comparisons: int = 0
     held_out_error: float = math.nan
     n_held_out: int = 0
+    standard_error: float = math.nan
     measure: str = "choices"
     chance: float = 0.5
     unplaced: list[Any] = field(default_factory=list)
@@ -75,9 +76,19 @@ class Report:
     def total_seconds(self) -> float:
         return sum(self.seconds.values())
 
+    @property
+    def _like_guessing(self) -> bool:
+        """Whether the held-out answers are enough to tell, and show no real gain on chance."""
+        gain, spread = 1 - self.held_out_error - self.chance, self.standard_error
+        if math.isnan(spread):
+            spread = math.sqrt(self.chance * (1 - self.chance) / max(self.n_held_out, 1))
+        return spread <= 0.065 and gain < max(0.05, 1.5 * spread)
+
     def __repr__(self) -> str:
         stages = ", ".join(f"{name} {seconds:.2f}" for name, seconds in self.seconds.items())
         measured = f"{self.held_out_error:.4f} on {self.n_held_out:,} answers"
+        if self.standard_error >= 0:
+            measured = measured.replace(" on", f" ± {self.standard_error:.4f} on")
         if self.loss_name or self.chance != 0.5 or self.measure != "choices":
             measured += f", by {self.measure}; guessing has {1 - self.chance:.2f}"
         ceiling = (

@@ -38,7 +38,6 @@ from .selection import (
     best_of,
     in_loss_units,
     rescaled,
-    standard_error,
     with_weights,
     without_validation,
 )
@@ -129,7 +128,7 @@ class JointFit:
                     {
                         "n_components": dimension,
                         "error": 1 - found.share,
-                        "standard_error": standard_error(found.kept, found.weights),
+                        "standard_error": found.standard_error,
                         "log_likelihood": -one.score,
                         "paired_error": curve.paired_error(dimension, chosen),
                     }
@@ -225,7 +224,8 @@ class JointFit:
             return start
         found = self.minimize(~test, start, 10 * TOLERANCE).parameters
         view = self.objective.view(found)
-        report.held_out_error = 1 - data.agreement(test, view).share
+        agreement = data.agreement(test, view)
+        report.held_out_error, report.standard_error = 1 - agreement.share, agreement.standard_error
         report.n_held_out = int(test.sum())
         # The folds' fits saw fewer answers, so they help to calibrate only where these are few.
         folds = self._tests if votes.total < _ENOUGH_TO_CALIBRATE else []

@@ -50,6 +50,7 @@ def fit_in_two_stages(
             second.report.held_out_error,
             second.report.n_held_out,
         )
+        report.standard_error = second.report.standard_error
         report.measure, report.chance = second.report.measure, second.report.chance
     dimension, unplaced = first.points.shape[1], int(np.isnan(first.points[:, 0]).sum())
     report.methods = methods_paragraph(study, report, dimension, unplaced, 0)

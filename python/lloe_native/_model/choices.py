@@ -33,12 +33,16 @@ class Agreement:
 
     kept: Array
     weights: Array
+    trials: float  # about as many independent answers would say as much
 
     @classmethod
     def joined(cls, parts: Iterable[Agreement]) -> Agreement:
-        return cls(
-            *map(np.concatenate, zip(*((one.kept, one.weights) for one in parts), strict=True))
-        )
+        kept, weights, trials = zip(*(vars(one).values() for one in parts), strict=True)
+        return cls(np.concatenate(kept), np.concatenate(weights), sum(trials))
+
+    @property
+    def standard_error(self) -> float:
+        return math.sqrt(self.share * (1 - self.share) / max(self.trials, 1))
 
     @property
     def count(self) -> int:
@@ -150,7 +154,11 @@ class Choices:
                 totals, absent = self._extremity(wide, view), self.shown[wide, 1:] < 0
                 kept[wide] = ((totals[:, :1] > totals[:, 1:]) | absent).all(axis=1)
         # A pair of ratings is filed under one of them, so ratings count by their rows.
-        return Agreement(kept, counts if self.sources.shape[1] > 1 else counts.clip(max=1))
+        if self.sources.shape[1] > 1:
+            return Agreement(kept, counts, float(np.count_nonzero(counts)))
+        # A ranking of k says about as much as k answers, and has about k²/2 rows.
+        trials = np.where(self.single, counts > 0, np.sqrt(2 * counts)).sum()
+        return Agreement(kept, counts.clip(max=1), float(trials))
 
     def noise_ceiling(self, questions: Array) -> tuple[float, int]:
         """The best accuracy that any map could have, and the repeated questions that say so.

@@ -160,4 +160,5 @@ def _check_singly(
     found = rest._choices.agreement(View(known), placed_only=True)
     if found.weights.sum() >= LEAST_HELD_OUT:
         report.held_out_error, report.n_held_out = 1 - found.share, found.count
+        report.standard_error = found.standard_error
         report.measure, report.chance = rest._choices.measure, rest._choices.chance
