@@ -9,13 +9,20 @@
 #include "lloe/support/parallel.h"
 
 namespace lloe {
+namespace {
+
+constexpr Index padded_length(Index dimension) {
+  return dimension <= 4 ? 4 : round_up(dimension, dimension <= 32 ? 8 : kLanes);
+}
+
+}  // namespace
 
 ComparisonLoss::ComparisonLoss(Comparisons lists, Index rows, Index dimension,
                                const LossOptions& options)
     : lists_(lists),
       options_(options),
       items_(rows - options.participants),
-      points_(FloatRows::Zero(rows, dimension <= 4 ? 4 : round_up(dimension, 8))) {
+      points_(FloatRows::Zero(rows, padded_length(dimension))) {
   require(dimension >= 1 && items_ >= 1 && items_ <= rows, "points need a coordinate");
   Index work = 0;  // in rows of two pairs
   for (const ComparisonList& list : lists) {
@@ -173,10 +180,12 @@ double ComparisonLoss::operator()(const PointsView& parameters, Points& gradient
         return evaluate<8, 1>();
       case 16:
         return evaluate<8, 2>();
+      case 24:
+        return evaluate<8, 3>();
       case 32:
-        return evaluate<8, 4>();
+        return evaluate<kLanes, 2>();
       default:
-        return evaluate<8, 0>();
+        return evaluate<kLanes, 0>();
     }
   }();
   const auto half = gradients_[0].leftCols(dimension).cast<double>();
