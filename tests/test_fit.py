@@ -186,7 +186,7 @@ def test_an_item_with_one_or_two_answers_has_no_position():
     assert (upper - lower)[42].mean() > 2 * (upper - lower)[:40].mean()
 
 
-@pytest.mark.parametrize("people", [3, 5, 20])
+@pytest.mark.parametrize("people", [2, 3, 5, 20])
 def test_intervals_cover_the_truth_with_few_participants(people):
     covered = []
     for seed in range(6):
@@ -197,7 +197,7 @@ def test_intervals_cover_the_truth_with_few_participants(people):
         study = Comparisons.from_triplets(np.concatenate(parts), participants=who)
         lower, upper = lloe.fit(study, 2, n_bootstrap=40, random_state=0).align(truth).interval()
         covered.append((lower < truth) & (truth < upper))
-    assert np.mean(covered) > 0.9
+    assert 0.9 < np.mean(covered) < 0.985
 
 
 @pytest.mark.parametrize("degrees", [1, 1.5, 4, 29, 1e7])
