@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from ._embed.pipeline import embed
     from ._embed.plan import estimate_comparisons
     from ._fit.pipeline import fit
+    from ._load import load
     from ._read.studies import read_comparisons
     from .comparisons import Comparisons
-    from .embedding import Embedding, load
+    from .embedding import Embedding
     from .oracles import CallbackOracle, GraphOracle, MatrixOracle, Oracle, VectorOracle
     from .placer import Placer
     from .report import Report
@@ -47,7 +48,8 @@ _HOMES = {
     "_embed.plan": ["estimate_comparisons"],
     "_read.studies": ["read_comparisons"],
     "comparisons": ["Comparisons"],
-    "embedding": ["Embedding", "load"],
+    "embedding": ["Embedding"],
+    "_load": ["load"],
     "oracles": ["CallbackOracle", "GraphOracle", "MatrixOracle", "Oracle", "VectorOracle"],
     "placer": ["Placer"],
     "report": ["Report"],

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._io.models import Stored, read_model, require
+from ._io.models import Stored, require
 from ._model.choices import Choices, View
 from ._model.kinds import MOST_UNORDERED
 from ._model.noise import Noise
@@ -393,15 +393,6 @@ def as_points(source: Any) -> Any:
         if labels is None
         else Embedding(dense_matrix("the points", source), Report(), labels)
     )
-
-
-def load(path: PathLike) -> Embedding | Placer:
-    """Returns the `Embedding` or `Placer` saved at `path`. It runs nothing from the file."""
-
-    def build(stored: Stored) -> Embedding | Placer:
-        return (Placer if stored.header["kind"] == "placer" else Embedding)._restore(stored)
-
-    return read_model(path, build)
 
 
 def finished(result: Embedding, unplaced_rows: Array | None = None) -> Embedding:

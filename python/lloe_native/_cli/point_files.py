@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._io.output import atomic_file
+from .._load import load
 from .._native import core
 from .._read.headers import Column, heading, read_sheet
 from .._read.numbers import numbers_in
@@ -16,7 +17,7 @@ from .._util.arrays import dense_matrix, row_blocks
 from .._util.checks import distinct_labels, optional
 from .._util.labels import as_cell
 from .._util.types import PathLike
-from ..embedding import Embedding, load
+from ..embedding import Embedding
 from ..report import Report
 
 # A cell that no usual separator or line break would split.
