@@ -33,6 +33,8 @@ WEIGHT_RIDGE = 1.0
 # for each coordinate. Its centres are nearer the truth than the origin is, so it begins this much
 # firmer.
 _ITEMS_A_NEIGHBOUR, _WELL_MEASURED, _FIRMER = 8, 15, 1.8
+# A compared distance under this, in any loss's units, means that a penalty is too strong.
+_COLLAPSING, _NO_SCORE = 0.1, 1e9
 _ALL_BUT_FREE = Objective("logistic", 0.01)
 _MARGINS = 4.0
 _START = Objective("logistic", 0.1)
@@ -172,9 +174,12 @@ class Selection:
     def _tried(self, objective: Objective, starts: list[Array]) -> Candidate:
         self._progress.advance()
         pairs = zip(self.folds, starts, strict=True)
-        return self.judged(
+        found = self.judged(
             objective, [objective.minimize(fold.train, start, 80, 5e-4)[0] for fold, start in pairs]
         )
+        # Calibration would enlarge points that the penalty is shrinking to nothing.
+        sizes = map(compared_distance, found.parameters, (fold.train for fold in self.folds))
+        return found if min(sizes) > _COLLAPSING else replace(found, score=_NO_SCORE)
 
     def _walked(self, first: Candidate, penalty: str) -> Candidate:
         """Changes that penalty in whichever direction helps, each fit starting from the last."""
@@ -198,7 +203,7 @@ class Selection:
                     break
             if place:
                 break
-        if not {place - 1, place + 1} <= set(scores):
+        if max(scores.get(place + side, _NO_SCORE) for side in (-1, 1)) == _NO_SCORE:
             return best
         # The vertex of a parabola through the best and the two beside it.
         below, above = (scores[place + side] - best.score + 1e-12 for side in (-1, 1))
