@@ -1,12 +1,13 @@
 """Figures count the choices that people made."""
 
-from itertools import permutations
+from itertools import combinations, permutations
 
 import lloe_native as lloe
 import numpy as np
 import pytest
-from helpers import ball, distances, questions
+from helpers import ball, distances, error, questions
 from lloe_native import Comparisons
+from scipy.special import softmax
 
 X = ball(40, 2, 0)
 ROUGH = X + 0.2 * np.random.default_rng(1).normal(size=X.shape)
@@ -98,10 +99,40 @@ def test_probabilities_are_near_the_true_ones(kind, loss, tmp_path):
     assert lloe.load(tmp_path / "fit").predict_proba(fresh) == pytest.approx(found)
 
 
+def test_a_few_long_rankings_are_validated_and_calibrated():
+    rng = np.random.default_rng(0)
+    shown = groups(30, 90)
+    order = np.argsort(
+        distances(X)[shown[:, :1], shown]
+        - 0.05 * rng.gumbel(size=shown.shape)
+        - 9 * (shown == shown[:, :1])
+    )
+    study = Comparisons.from_rankings(np.take_along_axis(shown, order, axis=1))
+    result = lloe.fit(study[:30], 2, random_state=0)
+    assert error(X, result) < 0.04
+    guessing = -60 * np.log(np.arange(1, 30)).sum()
+    assert 0.9 * guessing < result.log_likelihood(study[30:]) < 0.3 * guessing
+
+
+def test_the_odd_one_among_five_has_its_own_likelihood():
+    shown = groups(5, 3000)
+    utilities = 6 * sums(X, shown)
+    chosen = np.argmax(utilities + np.random.default_rng(0).gumbel(size=shown.shape), axis=1)
+    study = Comparisons.from_odd_one_out(shown, chosen)
+    result, truth = lloe.fit(study, 2, random_state=0), softmax(utilities, axis=1)
+    assert error(X, result) < 0.04
+    assert np.abs(result.predict_proba(study) - truth[np.arange(3000), chosen]).mean() < 0.05
+
+
 def test_the_probabilities_of_all_the_answers_to_a_question_sum_to_one():
     result = lloe.fit(noisy_choices("pick", 0)[0], 2, loss="soe", random_state=0)
     for study in (
         Comparisons.from_rankings([[0, *order] for order in permutations([1, 2, 3, 4])]),
+        Comparisons.from_rankings(
+            [[0, *pair, *{1, 2, 3, 4} - {*pair}] for pair in combinations([1, 2, 3, 4], 2)],
+            2,
+            ordered=False,
+        ),
         Comparisons.from_most_central([[1, 2, 3]] * 3, range(3)),
         Comparisons.from_quadruplets([[0, 1, 2, 3]], [[1, 1]]),
     ):

@@ -1,7 +1,7 @@
 import lloe_native as lloe
 import numpy as np
 import pytest
-from helpers import ball, distances, error, gaps, questions, triplets
+from helpers import ball, blobs, distances, error, gaps, questions, triplets
 from lloe_native import Comparisons
 from lloe_native._util.student import t_bound
 from scipy import stats
@@ -130,6 +130,14 @@ def test_regularisation_is_chosen_for_sparse_noisy_answers():
         for options in ({}, {"loss": "ste", "regularization": 0})
     )
     assert error(truth, chosen) < error(truth, bare) - 0.05
+
+
+def test_roughly_measured_items_lean_on_their_clusters():
+    truth = blobs(500, 8, 0, centers=10, cluster_std=1)
+    rows = triplets(truth, 15_000, noise=3)
+    chosen, plain = (lloe.fit(rows, 8, loss=one, random_state=0) for one in ("auto", "logistic"))
+    assert "neighbours" in chosen.report.method
+    assert error(truth, chosen) < error(truth, plain) - 0.01
 
 
 @pytest.mark.parametrize("wanted", ["auto", [1, 2, 3, 5, 8]])

@@ -34,6 +34,7 @@ Prediction::Prediction(Comparisons lists, const LossOptions& options, const Dist
     });
     for (size_t k = 0; k < part.weights.size(); ++k) {
       total_ += part.weights[k].sum();
+      picks_ += part.weights[k].sum() * static_cast<double>(std::abs(list.picks));
       gaps_ += (part.weights[k] * part.costs[(k + 1) * count - 1].abs()).sum();
     }
     size_ += size;
@@ -56,8 +57,11 @@ void Prediction::score(const Calibration& calibration, const Visit& visit) const
       const Pack meant = choice.loss() + if_meant;
       Pack slope = Pack::Zero();
       for (size_t j = 1; j < count; ++j) slope += choice.costs[j] * costs[j];
-      const auto [gain, guessed] = losses::log_loss(meant - (part.guess + if_guessed), 0);
-      visit(part, static_cast<Index>(k), meant - gain, guessed, sharpness * slope);
+      // From the likelier of the two, as the other's loss may be too large to subtract.
+      const float guess = part.guess + if_guessed;
+      const auto [gain, share] = losses::log_loss(-(meant - guess).abs(), 0);
+      visit(part, static_cast<Index>(k), meant.min(guess) - gain,
+            (meant > guess).select(1 - share, share), sharpness * slope);
     }
   }
 }
@@ -75,17 +79,19 @@ Vector Prediction::log_probabilities(const Calibration& calibration) const {
 
 Calibration Prediction::calibrate(std::span<const Prediction* const> predictions) {
   double total = 1;
+  double picks = 1;
   double gaps = 0;
   for (const Prediction* one : predictions) {
     total += one->total_;
+    picks += one->picks_;
     gaps += one->gaps_;
   }
   if (!(gaps > 0)) return {.sharpness = 0};
   // Steps are in the logarithm of the sharpness and the log odds of a guess, scaled to curvature.
-  constexpr double kSharpnessStep = 3;
+  const double sharpness_step = 3 * std::sqrt(total / picks);
   constexpr double kOddsStep = 10;
   const auto at = [&](const Vector& step) {
-    return Calibration{std::exp(std::clamp(kSharpnessStep * step[0], -20.0, 20.0)) * total / gaps,
+    return Calibration{std::exp(std::clamp(sharpness_step * step[0], -20.0, 20.0)) * total / gaps,
                        1 / (1 + std::exp(std::clamp(3 - kOddsStep * step[1], -20.0, 20.0)))};
   };
   Minimizer minimizer;
@@ -93,9 +99,10 @@ Calibration Prediction::calibrate(std::span<const Prediction* const> predictions
                      [&](const Vector& step, Vector& derivative) {
                        const Calibration trial = at(step);
                        // Weak priors keep both finite where every answer is predicted, or none.
-                       double loss = step[0] * step[0] / 2 -
-                                     std::log(trial.guesses * (1 - trial.guesses)) / 2;
-                       double by_sharpness = step[0] / kSharpnessStep;
+                       const double power = sharpness_step * step[0];
+                       double loss =
+                           power * power / 18 - std::log(trial.guesses * (1 - trial.guesses)) / 2;
+                       double by_sharpness = power / 9;
                        double guessed = 0.5;
                        for (const Prediction* one : predictions) {
                          one->score(trial, [&](const Part& part, Index k, const Pack& value,
@@ -105,7 +112,7 @@ Calibration Prediction::calibrate(std::span<const Prediction* const> predictions
                            guessed += (part.weights[k] * guess).sum();
                          });
                        }
-                       derivative << kSharpnessStep * by_sharpness / total,
+                       derivative << sharpness_step * by_sharpness / total,
                            kOddsStep * (trial.guesses - guessed / total);
                        return loss / total;
                      });

@@ -34,7 +34,8 @@ class Prediction {
 
   std::vector<Part> parts_;
   Index size_ = 0;
-  double total_ = 0, gaps_ = 0;  // the sums of the weights, and of the weighted gaps between costs
+  // Weighted sums over the answers: of one, of their picks, and of a gap between their costs.
+  double total_ = 0, picks_ = 0, gaps_ = 0;
 };
 
 }  // namespace lloe

@@ -80,7 +80,7 @@ class Predictor:
             prediction.log_probabilities(self.sharpness, self.guesses)
         )
         found[np.append(np.isnan(view.points[:, 0]), False)[choices.shown].any(axis=1)] = np.nan
-        return found
+        return found.clip(max=0)
 
     def store(self, stored: Stored) -> None:
         names = ("loss", "sharpness", "guesses", "participants")
