@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from . import datasets, metrics, stages
     from ._embed.pipeline import embed
     from ._embed.plan import estimate_comparisons
+    from ._fit.groups import compare_groups
+    from ._fit.learning import learning_curve
     from ._fit.pipeline import fit
     from ._load import load
     from ._read.studies import read_comparisons
+    from .analyses import GroupComparison, LearningCurve
     from .comparisons import Comparisons
     from .embedding import Embedding
     from .oracles import CallbackOracle, GraphOracle, MatrixOracle, Oracle, VectorOracle
@@ -24,17 +27,21 @@ __all__ = [
     "Comparisons",
     "Embedding",
     "GraphOracle",
+    "GroupComparison",
+    "LearningCurve",
     "MatrixOracle",
     "Oracle",
     "Placer",
     "Report",
     "VectorOracle",
     "__version__",
+    "compare_groups",
     "cpu_level",
     "datasets",
     "embed",
     "estimate_comparisons",
     "fit",
+    "learning_curve",
     "load",
     "metrics",
     "read_comparisons",
@@ -45,6 +52,9 @@ __all__ = [
 _HOMES = {
     "_embed.pipeline": ["embed"],
     "_fit.pipeline": ["fit"],
+    "_fit.groups": ["compare_groups"],
+    "_fit.learning": ["learning_curve"],
+    "analyses": ["GroupComparison", "LearningCurve"],
     "_embed.plan": ["estimate_comparisons"],
     "_read.studies": ["read_comparisons"],
     "comparisons": ["Comparisons"],

@@ -148,26 +148,60 @@ def _parser() -> argparse.ArgumentParser:
         type=lambda text: text.split(","),
         help="the items in their physical order, with commas, for difference scaling",
     )
+    fit.add_argument(
+        "--individual", action="store_true", help="fit each participant's weights on the axes"
+    )
+    fit.add_argument(
+        "--participants",
+        metavar="FILE",
+        help="also write their agreement, status and weights, as .csv",
+    )
     fit.add_argument("--bootstrap", type=int, default=0, metavar="N", help="refits, for intervals")
     fit.add_argument("--save", metavar="FILE", help="also save the embedding, with its report")
     fit.add_argument("--methods", action="store_true", help="also print a methods paragraph")
     fit.add_argument("--plot", metavar="FILE", help="also draw the map, as .png or .svg")
     _add_running(fit)
 
+    compare = commands.add_parser(
+        "compare", help="test whether groups of participants have one map"
+    )
+    _add_study(compare)
+    compare.add_argument(
+        "--group", default="group", metavar="COLUMN", help="of each participant's group"
+    )
+    compare.add_argument(
+        "--groups", metavar="FILE", help="the table with that column, if not the answers'"
+    )
+    compare.add_argument("--permutations", type=int, default=4999, metavar="N")
+    compare.add_argument(
+        "-o", "--output", help="the items, from the one that differs most, as .csv"
+    )
+
+    learn = commands.add_parser("learning-curve", help="what more answers would gain")
+    _add_study(learn)
+    learn.add_argument("--plot", metavar="FILE", help="also draw it, as .png or .svg")
+    for analysis in (compare, learn):
+        analysis.add_argument("-d", "--dimensions", type=int, default=2)
+        analysis.add_argument("--save", metavar="FILE", help="also save the result")
+        _add_running(analysis)
+
     score = commands.add_parser("score", help="the share of a file's answers that points keep")
     score.add_argument("points", help="a .csv or .npy file, or a saved embedding")
     _add_study(score)
+    score.add_argument(
+        "-o", "--output", help="each answer's probability under a saved fit, as .csv"
+    )
 
-    plot = commands.add_parser("plot", help="draw a map, a scale or the dimension curve")
+    plot = commands.add_parser("plot", help="draw a map, a scale, the dimensions or the weights")
     plot.add_argument("points", help="a .csv or .npy file, or a saved embedding")
     plot.add_argument("-o", "--output", required=True, help="a .png or .svg file")
     plot.add_argument("--color", metavar="FILE", help="a table of label and group, or a .npy array")
     plot.add_argument("--images", metavar="FOLDER", help="pictures that are named by label")
     plot.add_argument("--axes", type=int, nargs=2, default=[0, 1], help="the two to draw, from 0")
     plot.add_argument("--no-labels", action="store_true", help="leave the items unnamed")
-    plot.add_argument(
-        "--curve", action="store_true", help="the dimension curve of a saved embedding"
-    )
+    instead = plot.add_mutually_exclusive_group()
+    instead.add_argument("--curve", action="store_true", help="the dimension curve of a saved fit")
+    instead.add_argument("--weights", action="store_true", help="the participants' weights in one")
     return parser
 
 
@@ -177,7 +211,7 @@ def _say(message: object, *_: Any, **__: Any) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    from ._cli import commands
+    from ._cli import studies, vectors
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not suit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -186,7 +220,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _say
-            getattr(commands, arguments.command)(arguments)
+            name = arguments.command.replace("-", "_")
+            getattr(vectors if hasattr(vectors, name) else studies, name)(arguments)
     except KeyboardInterrupt:
         _say("interrupted")
         return 130

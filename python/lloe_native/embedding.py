@@ -19,7 +19,8 @@ from ._model.probability import Predictor
 from ._model.reference import Reference
 from ._place.from_comparisons import from_comparisons, objective_of
 from ._place.from_oracle import from_oracle
-from ._plot.maps import plot_curve, plot_map, plot_scale
+from ._plot.charts import plot_curve, plot_weights
+from ._plot.maps import plot_map, plot_scale
 from ._plot.pictures import pictures_of
 from ._read.studies import as_comparisons
 from ._util.arrays import dense_matrix
@@ -321,6 +322,12 @@ class Embedding:
     def plot_dimensions(self, ax: Any = None) -> Any:
         """Draws the cross-validated fit by dimension on `ax`, or new Axes, and returns those."""
         return plot_curve(self.report.dimension_curve, self.points.shape[1], ax)
+
+    def plot_weights(self, ax: Any = None) -> Any:
+        """Draws each participant's weights on `ax`, or on new Axes, and returns those."""
+        if self.weights is None:
+            raise ValueError("weights need a fit with individual=True")
+        return plot_weights(self.weights, self._predictor.participants, ax)
 
     def to_frame(self) -> Any:
         """Returns a pandas DataFrame with a row for each item, indexed by label."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -99,6 +100,7 @@ class Report:
         # Worth a line once it is both large and four standard errors from none.
         biased = abs(self.position_bias) > max(0.05, 2 / math.sqrt(max(self.n_comparisons, 1)))
         bias = f"the first option is chosen {100 * self.position_bias:+.0f} points from chance"
+        statuses = Counter(one.get("status") for one in self.participants)
         lines = {
             "method": self.method,
             "held-out error": measured if self.n_held_out else "not measured: too few answers",
@@ -108,6 +110,9 @@ class Report:
             "worst region": self.worst_region_error >= 0 and f"{self.worst_region_error:.4f}",
             "noise ceiling": self.noise_ceiling >= 0 and ceiling,
             "wrong answers": self.wrong_answer_rate > 0 and f"about {self.wrong_answer_rate:.1%}",
+            "participants": ", ".join(
+                f"{count:,} {status}" for status, count in statuses.most_common() if status
+            ),
             "position bias": biased and bias,
             "comparisons": f"{self.n_comparisons:,}",
             "from the journal": self.n_from_journal and f"{self.n_from_journal:,}",

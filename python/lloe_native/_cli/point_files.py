@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from .._io.output import atomic_file
+from .._io.output import atomic_file, refuse_overwriting
 from .._load import load
 from .._native import core
 from .._read.headers import Column, heading, read_sheet
@@ -20,6 +22,7 @@ from .._util.types import PathLike
 from ..embedding import Embedding
 from ..report import Report
 
+POINTS, PICTURES = (".csv", ".npy"), (".png", ".svg")
 # A cell that no usual separator or line break would split.
 _PLAIN = re.compile(r'[^",;\t|\r\n]*').fullmatch
 
@@ -34,9 +37,23 @@ def suffix_of(path: PathLike, *allowed: str) -> str:
     return suffix
 
 
+def check_outputs(inputs: list[str | None], *outputs: tuple[str | None, tuple[str, ...]]) -> None:
+    for path, suffixes in outputs:
+        if path is not None:
+            suffix_of(path, *suffixes)
+            refuse_overwriting(path, *inputs)
+            inputs = [*inputs, path]
+
+
 def _cell(label: object) -> str:
     text = as_cell(label)
     return text if _PLAIN(text) else '"' + text.replace('"', '""') + '"'
+
+
+def write_table(header: Iterable[str], rows: Iterable[Iterable[object]], path: PathLike) -> None:
+    with atomic_file(path) as file:
+        for row in itertools.chain([header], rows):
+            file.write((",".join("" if x is None else _cell(x) for x in row) + "\n").encode())
 
 
 def labels_path(path: PathLike) -> str:
@@ -50,9 +67,7 @@ def write_points(result: Embedding, path: PathLike) -> None:
         map(str, range(len(result)))
     )
     if binary and (not numbered or os.path.exists(labels_path(path))):
-        with atomic_file(labels_path(path)) as file:
-            rows = (f"{_cell(name)},{row}\n" for row, name in enumerate(result._names()))
-            file.write("".join(["label,row\n", *rows]).encode())
+        write_table(("label", "row"), zip(result._names(), itertools.count()), labels_path(path))
         print(f"Row by row, the labels are in {labels_path(path)}.")
     with atomic_file(path) as file:
         if binary:
@@ -110,7 +125,9 @@ def read_points(path: PathLike) -> Embedding:
     if saved:
         model = load(path)
         if not isinstance(model, Embedding):
-            raise ValueError(f"{os.fspath(path)} is a placer, which holds no points")
+            raise ValueError(
+                f"{os.fspath(path)} is a saved {type(model).__name__}, not an Embedding"
+            )
         return model
     if suffix_of(path) == ".npy":
         points = dense_matrix(os.fspath(path), read_vectors(path))

@@ -86,14 +86,14 @@ class DifferenceScale(JointFit):
         # Newton's method needs neither, but `place` needs the objective.
         return Objective("logistic", 0.0, scale=_LOGISTIC_UNITS), np.zeros((self.data.size, 1))
 
-    def minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
+    def _minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
         self._progress.advance()
         return probit_scale(self.data.votes(answers), self._ranks)
 
     def _framed(self, parameters: Array) -> Array:
         return parameters
 
-    def aligned(self, points: Array) -> Array:
+    def _aligned(self, points: Array) -> Array:
         return points
 
     def _describe(self) -> None:

@@ -44,12 +44,12 @@ from .selection import (
 
 # Of the questions, the share held out, and the most answers.
 _HELD_OUT, _MOST_HELD_OUT = 0.1, 200_000
-# The fewest rows that make it worth doing; an answer counts for at most so many.
+# The fewest choices that make it worth doing. A ranking counts by its rows, up to so many.
 _LEAST_TO_SPLIT, _MOST_ROWS_EACH = 200, 10
 # A small gain from a dimension shows only on so many rows.
 _ENOUGH_FOR_DIMENSIONS = 50_000
 _ENOUGH_TO_CALIBRATE = 10_000
-EVALUATIONS, TOLERANCE = 600, 3e-5
+_EVALUATIONS, _TOLERANCE = 600, 3e-5
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,8 @@ class JointFit:
                 f"{len(names):,} item(s) have far fewer answers than the others, and are"
                 f" placed only roughly: {listed(names)}"
             )
+        rows = min(len(study.rows), _MOST_ROWS_EACH * len(study))
+        self._amount = len(study) if study._choices.single.all() else rows
         self._people = len(data.participants[0]) if settings.individual else 0
 
     def given_start(self, init: Any) -> Array:
@@ -142,7 +144,7 @@ class JointFit:
         name, ridge, choosing = settings.first_loss, settings.ridge, len(settings.dimensions) > 1
         train = data.votes(data.draws >= held_out)
         searching = settings.loss == "auto" or settings.individual
-        validating = choosing or (searching and len(self._study) >= LEAST_TO_VALIDATE)
+        validating = choosing or (searching and self._amount >= LEAST_TO_VALIDATE)
         folds = self._folds(held_out) if validating else []
         if local := is_local(train, data.size, Stream(data.seed, "paths")):
             self._report.notes.append(LOCAL_NOTE)
@@ -177,11 +179,11 @@ class JointFit:
         # Each fold had a start of its own, which makes restarts at next to no cost.
         return chosen.objective, best_of(chosen.parameters, chosen.objective, train)
 
-    def minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
+    def _minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
         """To the answers with those weights; by default to all."""
         self._progress.advance()
         votes = self.data.votes(answers)
-        found, summary = self.objective.minimize(votes, start, EVALUATIONS, tolerance)
+        found, summary = self.objective.minimize(votes, start, _EVALUATIONS, tolerance)
         return Minimum(found, summary.loss, summary.stop, votes)
 
     def _framed(self, parameters: Array) -> Array:
@@ -193,7 +195,7 @@ class JointFit:
         points *= np.sign(points[np.abs(points).argmax(axis=0), np.arange(points.shape[1])])
         return np.vstack([points, logarithms])[:, np.argsort(-points.var(axis=0), kind="stable")]
 
-    def aligned(self, points: Array) -> Array:
+    def _aligned(self, points: Array) -> Array:
         """A refit, in the frame of the map."""
         return Similarity.between(points, self.view.points)(points)
 
@@ -209,11 +211,9 @@ class JointFit:
             report.weight_regularization = objective.weight_ridge
 
     def _held_out_share(self) -> float:
-        study = self._study
-        rows = min(len(study.rows), _MOST_ROWS_EACH * len(study))
-        if (len(study) if study._choices.single.all() else rows) < _LEAST_TO_SPLIT:
+        if self._amount < _LEAST_TO_SPLIT:
             return 0
-        share = min(_HELD_OUT, _MOST_HELD_OUT / len(study))
+        share = min(_HELD_OUT, _MOST_HELD_OUT / len(self._study))
         # All may be votes on a few questions.
         return share if self.data.has_rows(self.data.draws >= share) else 0
 
@@ -222,7 +222,7 @@ class JointFit:
         data, report, test = self.data, self._report, self.data.draws < held_out
         if not len((votes := data.votes(test)).rows):
             return start
-        found = self.minimize(~test, start, 10 * TOLERANCE).parameters
+        found = self._minimize(~test, start, 10 * _TOLERANCE).parameters
         view = self.objective.view(found)
         agreement = data.agreement(test, view)
         report.held_out_error, report.standard_error = 1 - agreement.share, agreement.standard_error
@@ -242,7 +242,7 @@ class JointFit:
         with stage("check"):
             start = self._check(held_out, start)
         with stage("fit"):
-            found, loss, report.stop_reason, self._votes = self.minimize(None, start, TOLERANCE)
+            found, loss, report.stop_reason, self._votes = self._minimize(None, start, _TOLERANCE)
         points = found[: self.data.size]
         if not points.var(axis=0).sum() > 1e-12:
             raise RuntimeError(
@@ -272,9 +272,9 @@ class JointFit:
     def _shared_refit(self, answers: Array) -> Array:
         """The map, without any weights, as those answers alone would have it."""
         if not self._people:
-            return self.minimize(answers, self.parameters, 10 * TOLERANCE).parameters
+            return self._minimize(answers, self.parameters, 10 * _TOLERANCE).parameters
         shared, votes = replace(self.objective, participants=0), self.data.votes(answers)
-        return shared.minimize(votes, self.view.points, EVALUATIONS, 10 * TOLERANCE)[0]
+        return shared.minimize(votes, self.view.points, _EVALUATIONS, 10 * _TOLERANCE)[0]
 
     def result(self, replicates: int) -> Embedding:
         study, data, report, stage = self._study, self.data, self._report, self._progress.stage
@@ -282,7 +282,7 @@ class JointFit:
         if replicates:
             with stage("bootstrap", replicates, "refits"):
                 samples, report.n_resampled = bootstrap(
-                    data, self.parameters, replicates, self._replicate, self._stream
+                    data, self.parameters, replicates, self.refit, self._stream
                 )
         with stage("diagnostics"):
             predictor = self._predictor()
@@ -309,8 +309,10 @@ class JointFit:
             _samples=samples,
         )
 
-    def _replicate(self, answers: Array, start: Array) -> Array:
-        found, *_, votes = self.minimize(answers, start, TOLERANCE)
+    def refit(self, answers: Array, start: Array | None = None) -> Array:
+        """Points in the map's frame, from the answers with those weights; NaN without any."""
+        start = self.parameters if start is None else start
+        found, *_, votes = self._minimize(answers, start, _TOLERANCE)
         points = found[: self.data.size]
         points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan
-        return self.aligned(points)
+        return self._aligned(points)

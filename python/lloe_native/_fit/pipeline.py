@@ -58,16 +58,9 @@ def fit(
         An Embedding with a row for each item, and a report on its quality.
     """
     study = as_comparisons(comparisons, n_items=n_items)
-    dimensions = _dimensions(n_components, checks.item_count(study.n_items))
-    checks.one_of("loss", loss, ("auto", *LOSSES))
-    if regularization is not None and not 0 <= regularization < math.inf:
-        raise ValueError(f"regularization must be zero or more, not {regularization!r}")
     replicates = checks.whole_number("n_bootstrap", n_bootstrap, 0)
-    require_memory(
-        8 * study.n_items * dimensions[0] * (24 + replicates),
-        f"a fit of {study.n_items:,} items",
-        "item numbers run from 0 without gaps; use labels for other ids",
-    )
+    settings = settings_for(study, n_components, loss, regularization, individual, replicates)
+    dimensions = settings.dimensions
     if init is not None and len(dimensions) > 1:
         raise ValueError("init needs a single n_components")
     if landmarks is not None and (replicates or init is not None):
@@ -83,7 +76,6 @@ def fit(
 
     if individual:
         _require_participants(study, order, landmarks)
-    settings = Settings(dimensions, isinstance(n_components, str), loss, regularization, individual)
 
     def fit_jointly(answers: Comparisons) -> Embedding:
         job = joint_fit(answers, settings, seed_from(random_state), Progress(progress), order)
@@ -94,6 +86,26 @@ def fit(
         if landmarks is None:
             return finished(fit_jointly(study))
         return finished(fit_in_two_stages(study, landmarks, fit_jointly, n_jobs))
+
+
+def settings_for(
+    study: Comparisons,
+    n_components: Any,
+    loss: str = "auto",
+    ridge: float | None = None,
+    individual: bool = False,
+    replicates: int = 0,
+) -> Settings:
+    dimensions = _dimensions(n_components, checks.item_count(study.n_items))
+    checks.one_of("loss", loss, ("auto", *LOSSES))
+    if ridge is not None and not 0 <= ridge < math.inf:
+        raise ValueError(f"regularization must be zero or more, not {ridge!r}")
+    require_memory(
+        8 * study.n_items * dimensions[0] * (24 + replicates),
+        f"a fit of {study.n_items:,} items",
+        "item numbers run from 0 without gaps; use labels for other ids",
+    )
+    return Settings(dimensions, isinstance(n_components, str), loss, ridge, individual)
 
 
 def joint_fit(

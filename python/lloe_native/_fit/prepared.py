@@ -21,12 +21,16 @@ from .selection import Fold
 FOLDS, _LARGEST_FOLD, _ENOUGH_TO_VALIDATE = 5, 100_000, 15_000
 
 
+class UnconnectedError(ValueError):
+    """The answers do not tie all the items into one map."""
+
+
 class Prepared:
     """Only the items that have enough answers take part."""
 
     def __init__(self, study: Comparisons, seed: int, individual: bool = False) -> None:
         if not len(study.rows):
-            raise ValueError(
+            raise UnconnectedError(
                 f"there is no usable answer to fit: {study.n_attention_checks} repeat an item, "
                 f"{study.n_unanswered} are empty, and any others give no order"
             )
@@ -81,14 +85,14 @@ class Prepared:
         if not groups.any():
             return
         if thin.any() and len(study.groups()) == 1:
-            raise ValueError(
+            raise UnconnectedError(
                 "some groups of items are joined only through items with under three answers, which"
                 " cannot fix how they lie; fit one group at a time. Those items are among "
                 + listed(study._names(np.flatnonzero(thin)))
             )
         firsts, sizes = np.unique(groups, return_counts=True)
         names = study._names(self.items[groups == firsts[sizes.argmax()]])
-        raise ValueError(
+        raise UnconnectedError(
             f"the items fall into {len(sizes)} groups, with under three questions between them, of"
             " sizes"
             f" {listed(sorted(sizes.tolist(), reverse=True))}, so they cannot share a map. Fit one"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from .._util.checks import optional
 from .._util.labels import index_labels, positions
 from .._util.types import Array
+from .canvas import axes_for, plain_text
 from .labels import place_labels
 from .pictures import draw_pictures
 
@@ -20,17 +20,6 @@ _LABELLED, _MARKERS = 150, 20_000
 _PIXELS = 700
 # The 95% radius of a two-dimensional Gaussian, over that of one coordinate.
 _ELLIPSE_RADIUS = 2.4477 / 1.96
-
-
-def _axes(ax: Any, width: float, height: float) -> Any:
-    pyplot = optional("matplotlib.pyplot", "plot")
-    return pyplot.figure(figsize=(width, height), layout="constrained").gca() if ax is None else ax
-
-
-def _plain(label: object) -> str:
-    """Wrapped, and never read as a formula."""
-    lines = textwrap.wrap(str(label), 32, max_lines=3, placeholder="…")
-    return "\n".join(lines).replace("$", r"\$")
 
 
 def _make_room(ax: Any, legend: Any) -> None:
@@ -76,7 +65,7 @@ class _Colours:
         self.rgba = shades[codes]
         if len(names) <= palette.N:
             self._groups = [
-                (_plain(name), shade) for name, shade in zip(names, shades, strict=True)
+                (plain_text(name), shade) for name, shade in zip(names, shades, strict=True)
             ]
 
     def explain(self, ax: Any) -> None:
@@ -140,9 +129,9 @@ def plot_scale(
     colours, placed = _Colours(items, color), _placed(values)
     order = placed[np.argsort(values[placed, 0])]
     labelled = len(order) <= _LABELLED
-    names = [_plain(items[int(row)]) for row in order] if labelled else []
+    names = [plain_text(items[int(row)]) for row in order] if labelled else []
     lines = 1 + max((name.count("\n") for name in names), default=0)
-    ax = _axes(ax, 8, max(3.0, 1 + (0.08 + 0.13 * lines) * len(order)) if labelled else 6)
+    ax = axes_for(ax, 8, max(3.0, 1 + (0.08 + 0.13 * lines) * len(order)) if labelled else 6)
     ranks = np.arange(len(order))[:: 1 + len(order) // _MARKERS]
     shown = order[ranks]
     if interval is not None:
@@ -182,10 +171,10 @@ def plot_map(
     colours, placed = _Colours(items, color), _placed(points)
     points, rgba = np.asarray(points[placed], float), colours.rgba[placed]
     labelled = labels and len(placed) <= _LABELLED
-    names = [_plain(items[int(row)]) for row in placed] if labelled else []
+    names = [plain_text(items[int(row)]) for row in placed] if labelled else []
     # Room enough that the labels cover a small part of the picture.
     side = float(np.clip(np.sqrt(sum(map(len, names))) * 0.4, 7, 20))
-    ax = _axes(ax, side * 1.15, side)
+    ax = axes_for(ax, side * 1.15, side)
     if len(placed) > _MARKERS:
         _draw_density(ax, points, rgba)
     else:
@@ -213,26 +202,4 @@ def plot_map(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # saving the figure warns again
             place_labels(ax, points, names, size)
-    return ax
-
-
-def plot_curve(curve: list[dict[str, float]], chosen: int, ax: Any) -> Any:
-    if not curve:
-        raise ValueError('a dimension curve needs a fit with n_components="auto" or a list')
-    # Fits that were saved before format version 3 have only the error.
-    value, spread, name = (
-        ("log_likelihood", "paired_error", "log-likelihood per answer")
-        if "log_likelihood" in curve[0]
-        else ("error", "standard_error", "error")
-    )
-    dimensions, values, spreads = (
-        [point[key] for point in curve] for key in ("n_components", value, spread)
-    )
-    ax = _axes(ax, 6, 4)
-    ax.errorbar(dimensions, values, spreads, marker="o", markersize=4, capsize=3)
-    ax.axvline(chosen, ls="--", color="C1", label=f"chosen: {chosen}")
-    ax.set(xlabel="dimensions", ylabel=f"held-out {name}", xscale="log")
-    ax.set_xticks(dimensions, list(map(str, dimensions)), fontsize=8)
-    ax.minorticks_off()
-    ax.legend(frameon=False)
     return ax
