@@ -50,17 +50,19 @@ def shifted_fashion(path: Path, count: int = 15) -> Array:
     return np.load(path, mmap_mode="r").reshape(-1, 784)
 
 
-def sentence_embeddings(model: str = "all-MiniLM-L6-v2") -> Array:
-    """Of WordNet's nouns, each written "lemma: definition". They are kept in the user's cache."""
+def sentence_embeddings(model: str = "all-MiniLM-L6-v2", step: int = 1) -> Array:
+    """Of every so many of WordNet's nouns, each as "lemma: definition". The user's cache keeps
+    them.
+    """
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lloe-benchmarks")
-    if not (path := folder / f"{model}.npy").exists():
+    if not (path := folder / (f"{model}.npy" if step == 1 else f"{model}-{step}.npy")).exists():
         try:
             from sentence_transformers import SentenceTransformer
         except ImportError:
             raise MissingDataError("needs sentence-transformers") from None
         texts = [
             f"{line.split()[4].replace('_', ' ')}: {line.partition('|')[2].split(';')[0].strip()}"
-            for line in _synsets()
+            for line in _synsets()[::step]
         ]
         encoder = SentenceTransformer(f"sentence-transformers/{model}")
         folder.mkdir(parents=True, exist_ok=True)

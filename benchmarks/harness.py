@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 
 import lloe_native as lloe
 import numpy as np
+from data import MissingDataError
 
 T = TypeVar("T")
 Array = np.ndarray[Any, Any]
@@ -35,6 +36,11 @@ class Bench:
 
     def size(self, full: T, quick: T) -> T:
         return quick if self.quick else full
+
+    def study(self, path: str) -> Path:
+        if self.studies is None:
+            raise MissingDataError("needs --studies")
+        return self.studies / path
 
     def record(self, name: str, **figures: Any) -> None:
         self.rows.append({"case": self.case, "name": name, **figures})

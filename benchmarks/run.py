@@ -15,7 +15,7 @@ import numpy as np
 from data import MissingDataError
 from harness import HERE, Bench
 
-SUITES = ("real", "embed", "fit", "oracles", "budgets", "servers", "papers", "sweep")
+SUITES = ("real", "embed", "fit", "studies", "oracles", "budgets", "servers", "papers", "sweep")
 
 
 def _hardware() -> dict[str, object]:
@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--output", type=Path, default=HERE / "results")
     parser.add_argument(
-        "--studies", type=Path, help="a folder with material/, cfd_faces/ and cars/"
+        "--studies", type=Path, help="a folder with material/, cfd_faces/, cars/ and things/"
     )
     parser.add_argument(
         "--cblearn-python", default=sys.executable, help="a Python that has cblearn"

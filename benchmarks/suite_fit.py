@@ -145,32 +145,4 @@ def reading(bench: Bench) -> None:
         bench.record(f"{files:,} files of 200 rows", seconds=run.seconds)
 
 
-def _simulated(
-    truth: np.ndarray, people: int, count: int, rng: np.random.Generator
-) -> lloe.Comparisons:
-    """Each participant answers with noise, from a map of their own near the true one."""
-    size, dimension = truth.shape
-    maps = truth + 0.1 / dimension**0.5 * rng.normal(size=(people, size, dimension))
-    rows, who = rng.integers(0, size, (count, 3)), np.arange(count) % people
-    shown = maps[who[:, None], rows]
-    near, far = np.linalg.norm(shown[:, 1:] - shown[:, :1], axis=2).T
-    holds = near + 0.12 * rng.logistic(size=count) < far
-    return lloe.Comparisons.from_triplets(rows, holds, participants=who)
-
-
-def intervals(bench: Bench) -> None:
-    rng = np.random.default_rng(bench.seed)
-    cases = [(2, 1500, 2), (3, 3000, 3), (5, 1500, 1), (5, 30_000, 2), (10, 6000, 5), (30, 3000, 2)]
-    for people, count, dimension in cases:
-        covered = []
-        for _ in range(bench.size(30, 2)):
-            truth = lloe.datasets.ball(25, dimension, int(rng.integers(2**31)))
-            study = _simulated(truth, people, count, rng)
-            result = lloe.fit(study, dimension, n_bootstrap=50, random_state=bench.seed)
-            lower, upper = result.align(truth).interval()
-            covered.append((lower <= truth) & (truth <= upper))
-        name = f"{people} participants, {count:,} answers, d = {dimension}"
-        bench.record(name, coverage=float(np.mean(covered)))
-
-
-CASES = (studies, thirty_dimensions, large, neighbours, intervals, reading)
+CASES = (studies, thirty_dimensions, large, neighbours, reading)
