@@ -96,14 +96,14 @@ def test_a_larger_budget_builds_on_the_stored_answers(path, n, flip):
     judges = [Judge(truth, flip) for _ in range(3)]
     small, large, again = (
         lloe.embed(judge.oracle(), 3, journal=path, max_comparisons=each * n, random_state=0)
-        for judge, each in zip(judges, (30, 70, 70), strict=True)
+        for judge, each in zip(judges, (25, 55, 55), strict=True)
     )
-    assert 65 * n < len(set(rows_of(*judges))) == sum(judge.count for judge in judges) <= 70 * n
+    assert 52 * n < len(set(rows_of(*judges))) == sum(judge.count for judge in judges) <= 55 * n
     assert error(truth, large) < 0.6 * error(truth, small)
     assert judges[2].count == 0
     assert np.array_equal(large.points, again.points)
     with pytest.raises(ValueError, match="count towards"):
-        lloe.embed(judges[0].oracle(), 3, journal=path, max_comparisons=50 * n)
+        lloe.embed(judges[0].oracle(), 3, journal=path, max_comparisons=40 * n)
 
 
 @pytest.mark.parametrize("seed", [None, 1])
