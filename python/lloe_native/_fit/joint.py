@@ -36,6 +36,7 @@ from .selection import (
     Fold,
     Selection,
     best_of,
+    compared_distance,
     in_loss_units,
     rescaled,
     with_weights,
@@ -48,7 +49,8 @@ _HELD_OUT, _MOST_HELD_OUT = 0.1, 200_000
 _LEAST_TO_SPLIT, _MOST_ROWS_EACH = 200, 10
 # A small gain from a dimension shows only on so many rows.
 _ENOUGH_FOR_DIMENSIONS = 50_000
-_ENOUGH_TO_CALIBRATE = 10_000
+# So many held-out answers fix the mean confidence to within a few thousandths.
+_ENOUGH_TO_CALIBRATE = 15_000
 _EVALUATIONS, _TOLERANCE = 600, 3e-5
 
 
@@ -228,7 +230,7 @@ class JointFit:
         report.held_out_error, report.standard_error = 1 - agreement.share, agreement.standard_error
         report.n_held_out = int(test.sum())
         # The folds' fits saw fewer answers, so they help to calibrate only where these are few.
-        folds = self._tests if votes.total < _ENOUGH_TO_CALIBRATE else []
+        folds = self._tests if report.n_held_out < _ENOUGH_TO_CALIBRATE else []
         self._tests = [*folds, (votes, view)]
         return found
 
@@ -261,6 +263,13 @@ class JointFit:
             return Predictor(participants=names, weights=self.view.weights)
         # With too few answers to spare any, those that were fitted must do.
         tests = self._tests or [(self._votes, self.view)]
+        # More answers make the points larger. On real studies a third of that is overconfidence.
+        size = compared_distance(self.view.points, self._votes)
+        growths = [size / compared_distance(view.points, self._votes) for _, view in tests]
+        tests = [
+            (votes, replace(view, points=view.points * growth ** (1 / 3)))
+            for (votes, view), growth in zip(tests, growths, strict=True)
+        ]
         # A loss that was named need not be the one that describes the answers.
         tried = (calibrated(loss, tests) for loss in sorted({"logistic", self.objective.loss}))
         best = min(tried, key=lambda one: one.score)
