@@ -20,9 +20,10 @@ def one_group_each(pairs: Iterable[tuple[str, str]]) -> dict[str, str | None]:
         groups[person] = known or group
     spellings: dict[str, str] = {}
     for group in filter(None, groups.values()):
-        if (other := spellings.setdefault(group.casefold(), group)) != group:
+        if (other := spellings.setdefault(group.casefold().removesuffix("."), group)) != group:
             raise ValueError(
-                f"the groups {other!r} and {group!r} differ only by case: spell them alike"
+                f"the groups {other!r} and {group!r} differ only by case or a full stop: spell"
+                " them alike"
             )
     return groups
 
