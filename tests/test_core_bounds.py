@@ -10,6 +10,7 @@ X = ball(20, 2, 0)
 ALL, NONE = np.arange(20), np.empty((0, 0))
 ORACLE = lloe.VectorOracle(X)._native
 SOE = core.LossOptions(core.Loss.soe)
+RIDGED = core.LossOptions(core.Loss.soe, ridge=1)
 WEIGHTED = core.LossOptions(core.Loss.soe, participants=2)
 NEIGHBORS = core.NeighborOptions(1, 1, 0, 0, 1, 0)
 
@@ -71,6 +72,13 @@ def comparisons(*row, **more):
         lambda: core.place_singly(comparisons(19, 1, 2, form=2)[0], [0, 1], SOE, X, 19),
         lambda: core.Prediction(comparisons(0, 1, 0, 20), SOE, X),
         lambda: core.Prediction(comparisons(0, 1, 0, 2), SOE, X, X),
+        lambda: core.FeaturePrior(X[:5], X),
+        lambda: core.FeaturePrior(X, X).split(X[:5], 1),
+        lambda: core.FeaturePrior(X, X).fit(comparisons(0, 1, 0, 20), RIDGED, 1, NONE, X, 5, 0),
+        lambda: core.FeaturePrior(X, X).fit(comparisons(0, 1, 0, 2), RIDGED, 1, X[:5], X, 5, 0),
+        lambda: core.FeaturePrior(X, X).fit(comparisons(0, 1, 0, 2), RIDGED, 1, NONE, X[:5], 5, 0),
+        lambda: core.row_products(X, X),
+        lambda: core.symmetric_spectrum(X),
         lambda: core.calibrate([None]),
         lambda: core.nearest_points(X, X, 21),
         lambda: core.near_tie_questions(X, ALL, ALL[:5], NONE, 0.1, 8, 0, core.QuestionSet()),

@@ -1,5 +1,6 @@
 #include "bindings/convert.h"
 #include "lloe/fit/calibration.h"
+#include "lloe/fit/features.h"
 #include "lloe/fit/groups.h"
 #include "lloe/fit/joint_fit.h"
 #include "lloe/refine/near_ties.h"
@@ -60,6 +61,34 @@ void bind_predictions(py::module_& module) {
       "points"_a, "rows"_a, "weights"_a = no_weights, "participants"_a = ItemArray(0));
 }
 
+void bind_features(py::module_& module) {
+  local_class<FeaturePrior>(module, "FeaturePrior")
+      .def(py::init([](const Array<float>& scores, const Array<double>& base) {
+        return released(
+            [own = rows_of(scores), map = rows_of(base)] { return FeaturePrior(own, map); });
+      }))
+      .def("split",
+           [](const FeaturePrior& self, const Array<double>& points, double ratio) {
+             auto parts = released([&, view = rows_of(points)] { return self.split(view, ratio); });
+             return std::pair(std::move(parts.by_base), std::move(parts.coefficients));
+           })
+      .def("fit", [](const FeaturePrior& self, const std::vector<ListArrays>& arrays,
+                     const LossOptions& options, double ratio, const Array<double>& centres,
+                     const Array<double>& start, int evaluations, double tolerance) {
+        Points parameters = rows_of(start);
+        const auto summary = released([&, lists = lists_of(arrays), fixed = rows_of(centres)] {
+          return self.fit(lists, options, ratio, fixed,
+                          {.max_evaluations = evaluations, .loss_tolerance = tolerance},
+                          parameters);
+        });
+        return std::pair(std::move(parameters), summary);
+      });
+  module.def("row_products", [](const Array<float>& rows, const Array<float>& matrix) {
+    return released(
+        [left = rows_of(rows), right = rows_of(matrix)] { return row_products(left, right); });
+  });
+}
+
 }  // namespace
 
 void bind_comparisons(py::module_& module) {
@@ -80,6 +109,7 @@ void bind_comparisons(py::module_& module) {
            "weights"_a, "sharpness"_a = Array<float>(0), "participants"_a = ItemArray(0),
            "form"_a = static_cast<int>(Form::kPairs), "picks"_a = 1);
   bind_predictions(module);
+  bind_features(module);
 
   local_class<ProximalPenalty>(module, "ProximalPenalty")
       .def(py::init<>())

@@ -51,6 +51,13 @@ void bind_support(py::module_& module) {
   module.def("principal_frame", [](const Array<double>& points) {
     return released([view = rows_of(points)] { return principal_frame(view); });
   });
+  module.def("symmetric_spectrum", [](const Array<double>& matrix) {
+    const auto view = rows_of(matrix);
+    require_points(view);
+    require(view.rows() == view.cols(), "the matrix must be square");
+    auto found = released([&] { return symmetric_spectrum(view); });
+    return std::pair(std::move(found.values), std::move(found.vectors));
+  });
   module.def("aligned_to", [](const Array<double>& source, const Array<double>& target) {
     return released(
         [from = rows_of(source), to = rows_of(target)] { return aligned_to(from, to); });

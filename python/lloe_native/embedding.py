@@ -12,6 +12,7 @@ import numpy as np
 
 from ._io.models import Stored, require
 from ._model.choices import Choices, View
+from ._model.features import FeatureMap
 from ._model.kinds import MOST_UNORDERED
 from ._model.noise import Noise
 from ._model.objective import LOSSES, Objective
@@ -54,6 +55,7 @@ class Embedding:
     _objective: Objective | None = None
     _predictor: Predictor = field(default_factory=Predictor)
     _samples: Array | None = None
+    _function: FeatureMap | None = None
 
     @property
     def weights(self) -> Array | None:
@@ -171,6 +173,18 @@ class Embedding:
         )
         return finished(result)
 
+    def transform(self, features: Any, *, n_jobs: int | None = None) -> Array:
+        """Returns a point for each row of new items' features, with no question.
+
+        It is the learnt function alone. An item that was fitted also has an offset in `points`.
+        """
+        if self._function is None:
+            raise ValueError("transform needs a result that was made with features")
+        with using_threads(n_jobs):
+            if np.ndim(features) == 1:
+                return np.asarray(self._function(np.asarray(features)[None])[0])
+            return self._function(features)
+
     def placer(self, oracle: Any) -> Placer:
         """Prepares the reference for placing new vectors.
 
@@ -259,6 +273,7 @@ class Embedding:
             _predictor=self._predictor.after(move, self.points.shape[1])
             if objective
             else self._predictor,
+            _function=self._function and self._function.after(move),
             _samples=None if self._samples is None else move(self._samples),
         )
 
@@ -348,6 +363,8 @@ class Embedding:
         stored.header.update(labels=self.labels, reference_labels=self._reference_labels)
         if self._reference is not None:
             self._reference.store(stored)
+        if self._function is not None:
+            self._function.store(stored)
         stored.write(path)
 
     @classmethod
@@ -373,6 +390,8 @@ class Embedding:
             )
             require(objective.loss in LOSSES and 0 < objective.scale < np.inf, "an unknown loss")
         result._predictor = Predictor.restore(stored, dimension)
+        if "features" in header:
+            result._function = FeatureMap.restore(stored, dimension)
         if "judge" in header:
             result._reference = reference = Reference.restore(stored)
             inside = result.items is not None or reference.items.max() < size

@@ -46,6 +46,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     seed: int = 0
     position_bias: float = math.nan
+    feature_error: float = math.nan
 
     # From an oracle.
     route: str = ""
@@ -61,6 +62,7 @@ class Report:
     loss_name: str = ""
     regularization: float = math.nan
     clustered: bool = False
+    feature_regularization: float = math.nan
     weight_regularization: float = math.nan
     n_attention_checks: int = 0
     n_unanswered: int = 0
@@ -104,6 +106,7 @@ class Report:
         lines = {
             "method": self.method,
             "held-out error": measured if self.n_held_out else "not measured: too few answers",
+            "features alone": self.feature_error >= 0 and f"{self.feature_error:.4f} on the same",
             "among neighbours": self.neighbor_error >= 0 and f"{self.neighbor_error:.4f}",
             "lists kept": self.neighbors_kept >= 0
             and f"{self.neighbors_kept:.1%} of the neighbours",

@@ -10,40 +10,8 @@ namespace {
 // Allows for the questions among near neighbours, which hold a point alike in all directions.
 constexpr double kRatioDamping = 0.5;
 
-// A step size for each row of the parameters, from a rough diagonal of the Hessian.
 Vector step_sizes(Comparisons lists, const LossOptions& loss, const Points& points) {
-  const auto dimension = static_cast<double>(points.cols());
-  const Index items = points.rows() - loss.participants;
-  // Coincident points would otherwise freeze each other.
-  const double floor = 1e-10 * points.squaredNorm() / static_cast<double>(points.rows()) + 1e-100;
-  Vector hessian_diagonal = Vector::Constant(points.rows(), 2 * loss.ridge + 1e-9);
-  hessian_diagonal.tail(loss.participants).setConstant(10 * loss.weight_ridge + 1e-3);
-  const double spread = points.topRows(items).squaredNorm() / static_cast<double>(items);
-  for (const ComparisonList& list : lists) {
-    const bool relative = loss.loss == Loss::kRatio && !list.sharpness.empty();
-    const Choice choice(list);
-    const auto picks = static_cast<double>(std::abs(list.picks));
-    Vector shares = Vector::Zero(list.rows.cols());
-    for (const Choice::Pair& pair : choice.pairs()) {
-      for (const Index column : {pair.first, pair.second}) {
-        shares[column] += 2 * picks / static_cast<double>(choice.costs.size());
-      }
-    }
-    for (Index i = 0; i < list.rows.rows(); ++i) {
-      const auto row = list.rows.row(i);
-      double own = list.weights[i] / dimension;
-      if (relative) {
-        const double square = (points.row(row[2]) - points.row(row[3])).squaredNorm() +
-                              (points.row(row[0]) - points.row(row[1])).squaredNorm();
-        own *= 0.1 * std::pow(list.sharpness[i], 2) / (square + floor);
-      }
-      for (Index k = 0; k < row.size(); ++k) hessian_diagonal[row[k]] += shares[k] * own;
-      if (loss.participants > 0) {
-        hessian_diagonal[items + list.participants[i]] += picks * own * spread / dimension;
-      }
-    }
-  }
-  return hessian_diagonal.cwiseSqrt().cwiseInverse();
+  return hessian_diagonal(lists, loss, points).cwiseSqrt().cwiseInverse();
 }
 
 // Lowers the loss by moving the last point alone.
@@ -84,6 +52,41 @@ void convex_start(const ItemRows& rows, std::span<const float> weights, Minimize
 }
 
 }  // namespace
+
+Vector hessian_diagonal(Comparisons lists, const LossOptions& loss, const Points& points) {
+  const auto dimension = static_cast<double>(points.cols());
+  const Index items = points.rows() - loss.participants;
+  // Coincident points would otherwise freeze each other.
+  const double floor = 1e-10 * points.squaredNorm() / static_cast<double>(points.rows()) + 1e-100;
+  Vector diagonal = Vector::Constant(points.rows(), 2 * loss.ridge + 1e-9);
+  diagonal.tail(loss.participants).setConstant(10 * loss.weight_ridge + 1e-3);
+  const double spread = points.topRows(items).squaredNorm() / static_cast<double>(items);
+  for (const ComparisonList& list : lists) {
+    const bool relative = loss.loss == Loss::kRatio && !list.sharpness.empty();
+    const Choice choice(list);
+    const auto picks = static_cast<double>(std::abs(list.picks));
+    Vector shares = Vector::Zero(list.rows.cols());
+    for (const Choice::Pair& pair : choice.pairs()) {
+      for (const Index column : {pair.first, pair.second}) {
+        shares[column] += 2 * picks / static_cast<double>(choice.costs.size());
+      }
+    }
+    for (Index i = 0; i < list.rows.rows(); ++i) {
+      const auto row = list.rows.row(i);
+      double own = list.weights[i] / dimension;
+      if (relative) {
+        const double square = (points.row(row[2]) - points.row(row[3])).squaredNorm() +
+                              (points.row(row[0]) - points.row(row[1])).squaredNorm();
+        own *= 0.1 * std::pow(list.sharpness[i], 2) / (square + floor);
+      }
+      for (Index k = 0; k < row.size(); ++k) diagonal[row[k]] += shares[k] * own;
+      if (loss.participants > 0) {
+        diagonal[items + list.participants[i]] += picks * own * spread / dimension;
+      }
+    }
+  }
+  return diagonal;
+}
 
 SolverSummary fit_jointly(Comparisons lists, const LossOptions& loss,
                           const ProximalPenalty& proximal, const SolverOptions& solver,

@@ -12,6 +12,9 @@ struct ProximalPenalty {
   Vector strengths;
 };
 
+// A rough one, with an entry for each row of the parameters.
+Vector hessian_diagonal(Comparisons lists, const LossOptions& loss, const Points& points);
+
 // Moves all the parameters to lower the loss of some comparisons.
 SolverSummary fit_jointly(Comparisons lists, const LossOptions& loss,
                           const ProximalPenalty& proximal, const SolverOptions& solver,

@@ -26,11 +26,15 @@ struct SolverSummary {
 
 // The one wrapper of LBFGS++. It minimises over a step from zero, in variables that the caller has
 // scaled to a Hessian near the identity. Reuse an instance to reuse its buffers.
-class Minimizer {
+template <class Scalar>
+class BasicMinimizer {
+  using Vector = Eigen::VectorX<Scalar>;
+
  public:
-  explicit Minimizer(int history = 6) : parameters_(parameters(history)), solver_(parameters_) {}
-  Minimizer(const Minimizer&) = delete;
-  Minimizer& operator=(const Minimizer&) = delete;
+  explicit BasicMinimizer(int history = 6)
+      : parameters_(parameters(history)), solver_(parameters_) {}
+  BasicMinimizer(const BasicMinimizer&) = delete;
+  BasicMinimizer& operator=(const BasicMinimizer&) = delete;
 
   // The best finite point seen, which is the one whose loss the summary gives.
   [[nodiscard]] const Vector& step() const { return best_; }
@@ -42,7 +46,7 @@ class Minimizer {
     first_gradient_.resize(size);
     SolverSummary summary{.loss = objective(best_, first_gradient_), .evaluations = 1};
     // LBFGS++ opens with a step of length one; in these units that is the Newton step.
-    const double unit = first_gradient_.norm();
+    const Scalar unit = first_gradient_.norm();
     if (unit <= options.gradient_tolerance) summary.stop = Stop::kConverged;
     if (unit <= options.gradient_tolerance || !std::isfinite(unit + summary.loss)) return summary;
 
@@ -52,13 +56,13 @@ class Minimizer {
     const auto finish = [&](Stop stop, Vector& gradient) {
       summary.stop = stop;
       gradient.setZero();
-      return std::numeric_limits<double>::lowest();
+      return std::numeric_limits<Scalar>::lowest();
     };
-    auto scaled = [&](const Vector& position, Vector& gradient) {
+    auto scaled = [&](const Vector& position, Vector& gradient) -> Scalar {
       if (!started) {
         started = true;
         gradient = unit * first_gradient_;
-        return summary.loss;
+        return static_cast<Scalar>(summary.loss);
       }
       trial_ = unit * position;
       const double loss = objective(trial_, gradient);
@@ -80,10 +84,10 @@ class Minimizer {
         earlier_loss = summary.loss;
       }
       gradient *= unit;
-      return loss;
+      return static_cast<Scalar>(loss);
     };
     position_.setZero(size);
-    double last_loss = 0;
+    Scalar last_loss = 0;
     try {
       solver_.minimize(scaled, position_, last_loss);
     } catch (const std::runtime_error&) {  // the line search failed
@@ -95,8 +99,8 @@ class Minimizer {
   }
 
  private:
-  static LBFGSpp::LBFGSParam<double> parameters(int history) {
-    LBFGSpp::LBFGSParam<double> chosen;
+  static LBFGSpp::LBFGSParam<Scalar> parameters(int history) {
+    LBFGSpp::LBFGSParam<Scalar> chosen;
     chosen.m = history;
     chosen.epsilon = 0;
     chosen.epsilon_rel = 0;
@@ -105,9 +109,11 @@ class Minimizer {
     return chosen;
   }
 
-  LBFGSpp::LBFGSParam<double> parameters_;  // the solver keeps a reference
-  LBFGSpp::LBFGSSolver<double> solver_;
+  LBFGSpp::LBFGSParam<Scalar> parameters_;  // the solver keeps a reference
+  LBFGSpp::LBFGSSolver<Scalar> solver_;
   Vector best_, trial_, position_, first_gradient_;
 };
+
+using Minimizer = BasicMinimizer<double>;
 
 }  // namespace lloe

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._model.choices import Agreement, View
+from .._model.features import WITHOUT_FEATURES, FeatureMap, Features
 from .._model.objective import Objective
 from .._model.probability import Predictor, calibrated
 from .._model.votes import Votes
@@ -28,7 +29,7 @@ from .dimension import RULE, DimensionCurve
 from .local import LOCAL_LOSSES, LOCAL_NOTE, is_local, local_start
 from .methods import methods_paragraph
 from .participants import participant_table
-from .prepared import Prepared
+from .prepared import FOLDS, Prepared
 from .selection import (
     LEAST_TO_VALIDATE,
     WEIGHT_RIDGE,
@@ -61,6 +62,7 @@ class Settings:
     loss: str = "auto"
     ridge: float | None = None
     individual: bool = False
+    features: Features | None = None
 
     @property
     def first_loss(self) -> str:
@@ -75,6 +77,9 @@ class Minimum(NamedTuple):
 
 
 class JointFit:
+    _places_every_item = False
+    features_help = False  # whether they predict clearly better than the answers do alone
+
     def __init__(
         self, study: Comparisons, settings: Settings, seed: int, progress: Progress
     ) -> None:
@@ -82,8 +87,9 @@ class JointFit:
         self._stream = Stream(seed, "fit")
         self._report = report = Report(method="fit", seed=seed, n_comparisons=len(study))
         self._tests: list[tuple[Votes, View]] = []  # answers, and points that did not see them
+        self._local = False
         with progress.stage("prepare"):
-            self.data = data = Prepared(study, seed, settings.individual)
+            self.data = data = Prepared(study, seed, settings.individual, self._places_every_item)
             report.measure, report.chance = study._choices.measure, study._choices.chance
         if names := study._names(data.items[data.unsure]):
             report.notes.append(
@@ -110,7 +116,7 @@ class JointFit:
 
     def _folds(self, held_out: float) -> list[Fold]:
         if len(self._settings.dimensions) == 1:
-            return self.data.folds(held_out)
+            return self.data.folds(held_out, most=self._most_folds)
         if not (folds := self.data.folds(held_out, _ENOUGH_FOR_DIMENSIONS)):
             raise ValueError("there are too few answers to choose n_components; give one")
         return folds
@@ -142,44 +148,53 @@ class JointFit:
 
     def _select(self, held_out: float) -> tuple[Objective, Array]:
         """The objective, and parameters to go on from."""
-        data, settings, stream = self.data, self._settings, self._stream
-        name, ridge, choosing = settings.first_loss, settings.ridge, len(settings.dimensions) > 1
+        data, settings = self.data, self._settings
         train = data.votes(data.draws >= held_out)
-        searching = settings.loss == "auto" or settings.individual
-        validating = choosing or (searching and self._amount >= LEAST_TO_VALIDATE)
-        folds = self._folds(held_out) if validating else []
-        if local := is_local(train, data.size, Stream(data.seed, "paths")):
-            self._report.notes.append(LOCAL_NOTE)
+        searching = self._searches and self._amount >= LEAST_TO_VALIDATE
+        folds = self._folds(held_out) if searching or len(settings.dimensions) > 1 else []
+        self._local = is_local(train, data.size, Stream(data.seed, "paths"))
         if not folds:
-            dimension = settings.dimensions[0]
-            if local:
-                start, own = local_start(data, train, dimension, name, ridge, stream)
-                objective, start = Objective(name, own), rescaled(start, name, train)
-            else:
-                objective, start = without_validation(
-                    train, data.size, dimension, name, ridge, stream
-                )
+            objective, start = self._unvalidated(train, settings.dimensions[0])
             objective = replace(objective, participants=self._people, weight_ridge=WEIGHT_RIDGE)
             return objective, with_weights(start, self._people)
-        selection = Selection(folds, data.size, stream, self._progress)
+        selection = Selection(folds, data.size, self._stream, self._progress)
 
         def candidate(dimension: int) -> Candidate:
-            if local:
-                start, own = local_start(data, train, dimension, name, ridge, stream)
-                names = LOCAL_LOSSES if settings.loss == "auto" else (name,)
-                tried = (selection.at_dimension(dimension, one, own, start) for one in names)
-                found = min(tried, key=lambda one: one.score)
-            else:
-                found = selection.at_dimension(dimension, settings.loss, ridge)
+            found = self._candidate(selection, train, dimension)
             return selection.individual(found, self._people) if self._people else found
 
         chosen = self._chosen(selection, candidate)
-        if settings.loss == "auto" and ridge is None and not (local or self._people):
+        if settings.loss == "auto" and settings.ridge is None and not (self._local or self._people):
             chosen = selection.clustered(chosen)
         pairs = zip(folds, chosen.parameters, strict=True)
         self._tests = [(fold.test, chosen.objective.view(own)) for fold, own in pairs]
         # Each fold had a start of its own, which makes restarts at next to no cost.
-        return chosen.objective, best_of(chosen.parameters, chosen.objective, train)
+        starts = chosen.parameters[: 1 if chosen.objective.features else None]
+        return chosen.objective, best_of(starts, chosen.objective, train)
+
+    @property
+    def _most_folds(self) -> int:
+        return FOLDS
+
+    @property
+    def _searches(self) -> bool:
+        return self._settings.loss == "auto" or self._settings.individual
+
+    def _unvalidated(self, train: Votes, dimension: int) -> tuple[Objective, Array]:
+        name, ridge = self._settings.first_loss, self._settings.ridge
+        if not self._local:
+            return without_validation(train, self.data.size, dimension, name, ridge, self._stream)
+        start, own = local_start(self.data, train, dimension, name, ridge, self._stream)
+        return Objective(name, own), rescaled(start, name, train)
+
+    def _candidate(self, selection: Selection, train: Votes, dimension: int) -> Candidate:
+        settings, name = self._settings, self._settings.first_loss
+        if not self._local:
+            return selection.at_dimension(dimension, settings.loss, settings.ridge)
+        start, own = local_start(self.data, train, dimension, name, settings.ridge, self._stream)
+        names = LOCAL_LOSSES if settings.loss == "auto" else (name,)
+        tried = (selection.at_dimension(dimension, one, own, start) for one in names)
+        return min(tried, key=lambda one: one.score)
 
     def _minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
         """To the answers with those weights; by default to all."""
@@ -205,6 +220,10 @@ class JointFit:
         report, objective = self._report, self.objective
         report.method = f"fit, {objective.loss} loss, regularization {objective.ridge:.3g}"
         report.loss_name, report.regularization = objective.loss, objective.ridge
+        if self._local and not objective.features:
+            report.notes.append(LOCAL_NOTE)
+        if objective.features:
+            report.method += " on the offsets from a function of the features"
         if objective.clustered:
             report.method += " towards each item's neighbours"
             report.clustered = True
@@ -221,7 +240,8 @@ class JointFit:
 
     def _check(self, held_out: float, start: Array) -> Array:
         """Measures the error, and returns better parameters to go on from."""
-        data, report, test = self.data, self._report, self.data.draws < held_out
+        data, report = self.data, self._report
+        self._held_out = test = data.draws < held_out
         if not len((votes := data.votes(test)).rows):
             return start
         found = self._minimize(~test, start, 10 * _TOLERANCE).parameters
@@ -276,7 +296,10 @@ class JointFit:
         return Predictor(best.loss, best.sharpness, best.guesses, names, self.view.weights)
 
     def _for_placement(self) -> Objective:
-        return Objective(self.objective.loss, self.objective.ridge, scale=self.objective.scale)
+        objective = self.objective
+        # An offset's ridge would be too strong for a whole point.
+        ridge = 0.5 / self.view.points.var() if objective.features else objective.ridge
+        return Objective(objective.loss, float(ridge), scale=objective.scale)
 
     def _shared_refit(self, answers: Array) -> Array:
         """The map, without any weights, as those answers alone would have it."""
@@ -296,6 +319,7 @@ class JointFit:
         with stage("diagnostics"):
             predictor = self._predictor()
             report.item_errors = data.spread(diagnostics.item_errors(self._votes, self.view.points))
+            answered = np.bincount(self._votes.rows.ravel(), minlength=data.size) > 0
             del self._votes
             report.participants = participant_table(data, self._shared_refit, self._stream)
             report.position_bias = diagnostics.first_option_bias(study, points)
@@ -306,10 +330,8 @@ class JointFit:
         self._describe()
         report.n_attention_checks = study.n_attention_checks
         report.n_unanswered = study.n_unanswered
-        unplaced = study.n_items - data.size
-        report.methods = methods_paragraph(study, report, points.shape[1], unplaced, replicates)
         report.seconds = self._progress.seconds
-        return Embedding(
+        result = Embedding(
             points,
             report,
             study.labels,
@@ -317,11 +339,29 @@ class JointFit:
             _predictor=predictor,
             _samples=samples,
         )
+        if (features := self._settings.features) is not None:
+            with stage("features"):
+                result._function = self._function(features, points, answered)
+        unplaced = int(np.isnan(points[:, 0]).sum())
+        report.methods = methods_paragraph(study, report, points.shape[1], unplaced, replicates)
+        return result
+
+    def _function(self, features: Features, points: Array, answered: Array) -> FeatureMap:
+        report, objective = self._report, self.objective
+        if len((held_out := self._study[self._held_out]).rows):
+            report.feature_error = 1 - held_out._choices.agreement(View(features.own)).share
+        if objective.features:
+            report.feature_regularization = objective.ridge * objective.feature_ratio
+            return features.completed(points, objective.feature_ratio)
+        report.notes.append(WITHOUT_FEATURES)
+        points[self.data.items[~answered]] = np.nan
+        return features.completed(points, None)
 
     def refit(self, answers: Array, start: Array | None = None) -> Array:
         """Points in the map's frame, from the answers with those weights; NaN without any."""
         start = self.parameters if start is None else start
         found, *_, votes = self._minimize(answers, start, _TOLERANCE)
         points = found[: self.data.size]
-        points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan
+        if not self.objective.features:
+            points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan
         return self._aligned(points)

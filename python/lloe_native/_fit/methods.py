@@ -41,6 +41,11 @@ def methods_paragraph(
             f"The map has {dimension} dimension(s), and minimises the {report.loss_name} loss with"
             f" an L2 penalty of {report.regularization:.3g}."
         )
+    if report.feature_regularization > 0:
+        sentences.append(
+            "Each point was a learnt function of its item's features plus an offset. That penalty"
+            f" was on the offsets, and one of {report.feature_regularization:.3g} on the function."
+        )
     if report.clustered:
         sentences.append(
             f"The penalty drew each item towards the mean of its {NEIGHBOURS} nearest, which"

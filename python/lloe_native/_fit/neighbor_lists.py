@@ -13,7 +13,7 @@ from .._util.progress import Progress
 from .._util.random import Stream
 from .._util.types import Array
 from .joint import JointFit, Minimum
-from .local import LOCAL_NOTE, path_start
+from .local import path_start
 from .selection import Candidate, Selection
 
 _ROUNDS, _EVALUATIONS = 2, 40
@@ -84,7 +84,7 @@ class NeighborFit(JointFit):
 
     def _select(self, held_out: float) -> tuple[Objective, Array]:
         data, settings, train = self.data, self._settings, self.data.draws >= held_out
-        self._report.notes.append(LOCAL_NOTE)
+        self._local = True
         dimension = settings.dimensions[0]
         if len(settings.dimensions) > 1:
             fold = self._folds(held_out)[0]

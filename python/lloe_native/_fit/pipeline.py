@@ -5,8 +5,12 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from .._model.features import FeatureRows, Features
 from .._model.objective import LOSSES
 from .._read.studies import as_comparisons
 from .._util import checks
@@ -21,6 +25,7 @@ from .dimension import DIMENSIONS
 from .joint import JointFit, Settings
 from .neighbor_lists import NeighborFit
 from .two_stage import fit_in_two_stages
+from .with_features import FeatureFit
 
 
 def fit(
@@ -34,6 +39,7 @@ def fit(
     landmarks: Any = None,
     order: Any = None,
     individual: bool = False,
+    features: Any = None,
     n_bootstrap: int = 0,
     random_state: Seed = None,
     n_jobs: int | None = None,
@@ -51,6 +57,8 @@ def fit(
         landmarks: Items to fit first; every other item is then placed by itself against them.
         order: The items in their physical order, for maximum-likelihood difference scaling.
         individual: Whether each participant gets a weight on each axis, in `Embedding.weights`.
+        features: A row of numbers for each item, as a prior; a DataFrame is matched by label. Items
+            then need no answers of their own, and `Embedding.transform` places new ones.
         n_bootstrap: Refits to resampled participants, or else answers, for `Embedding.interval`.
         random_state, n_jobs, progress: As for `embed`.
 
@@ -58,6 +66,13 @@ def fit(
         An Embedding with a row for each item, and a report on its quality.
     """
     study = as_comparisons(comparisons, n_items=n_items)
+    rows = None
+    if features is not None:
+        if order is not None or landmarks is not None or regularization == 0:
+            raise ValueError(
+                "features cannot be combined with order, landmarks or regularization=0"
+            )
+        study, rows = _with_features(study, features, n_items)
     replicates = checks.whole_number("n_bootstrap", n_bootstrap, 0)
     settings = settings_for(study, n_components, loss, regularization, individual, replicates)
     dimensions = settings.dimensions
@@ -83,9 +98,19 @@ def fit(
         return job.result(replicates)
 
     with using_threads(n_jobs):
+        settings = replace(settings, features=None if rows is None else Features(rows))
         if landmarks is None:
             return finished(fit_jointly(study))
         return finished(fit_in_two_stages(study, landmarks, fit_jointly, n_jobs))
+
+
+def _with_features(
+    study: Comparisons, features: Any, n_items: int | None
+) -> tuple[Comparisons, FeatureRows]:
+    """Without labels or a given count, further rows are items that no answer names."""
+    if study.labels is None and n_items is None and len(shape := np.shape(features)) == 2:
+        study = as_comparisons(study, n_items=max(study.n_items, shape[0]))
+    return study, FeatureRows.for_items(features, study.labels, study.n_items)
 
 
 def settings_for(
@@ -113,7 +138,10 @@ def joint_fit(
 ) -> JointFit:
     if order is not None:
         return DifferenceScale(study, order, settings, seed, progress)
-    return (JointFit if study._lists is None else NeighborFit)(study, settings, seed, progress)
+    kind = (
+        NeighborFit if study.kind == "neighbors" else FeatureFit if settings.features else JointFit
+    )
+    return kind(study, settings, seed, progress)
 
 
 def _require_participants(study: Comparisons, order: Any, landmarks: Any) -> None:

@@ -26,9 +26,11 @@ class UnconnectedError(ValueError):
 
 
 class Prepared:
-    """Only the items that have enough answers take part."""
+    """Only the items that have enough answers take part, or with `every_item` all of them."""
 
-    def __init__(self, study: Comparisons, seed: int, individual: bool = False) -> None:
+    def __init__(
+        self, study: Comparisons, seed: int, individual: bool = False, every_item: bool = False
+    ) -> None:
         if not len(study.rows):
             raise UnconnectedError(
                 f"there is no usable answer to fit: {study.n_attention_checks} repeat an item, "
@@ -36,10 +38,14 @@ class Prepared:
             )
         self.study, self.seed = study, seed
         rows, sources, lists = study.rows, study._sources, study._lists
-        thin, unsure = thin_items(study) if lists is None else np.zeros((2, study.n_items), bool)
+        thin, unsure = (
+            thin_items(study)
+            if lists is None and not every_item
+            else np.zeros((2, study.n_items), bool)
+        )
         if thin.any() and (whole := ~thin[rows].any(axis=1)).any():
             rows, sources = rows[whole], sources[whole]
-        answered = np.zeros(study.n_items + 1, bool)
+        answered = np.full(study.n_items + 1, every_item)
         answered[rows if lists is None else lists] = True
         self.items = np.flatnonzero(answered[:-1])
         self.unsure = np.flatnonzero(unsure[self.items])
@@ -55,7 +61,8 @@ class Prepared:
         self.who = self.participants[1] if individual else NOBODY
         choices = Choices(rows, sources, shown, study._forms).entries(intact)
         self._distinct = Deduplicated(Entries(rows, sources), len(study), choices, self.who)
-        self._require_one_group(shown, thin)
+        if not every_item:
+            self._require_one_group(shown, thin)
         # By question, so that no vote on a held-out question, nor any row from it, is fitted.
         self.draws = (scrambled(study._questions, seed) >> np.uint64(40)).astype(np.float32) / 2**24
 
@@ -109,11 +116,13 @@ class Prepared:
         """Whether their votes would hold any."""
         return bool(answers[self._sources].all(axis=1).any())
 
-    def folds(self, held_out: float, enough: float = _ENOUGH_TO_VALIDATE) -> list[Fold]:
+    def folds(
+        self, held_out: float, enough: float = _ENOUGH_TO_VALIDATE, most: int = FOLDS
+    ) -> list[Fold]:
         """Among the answers whose draw is at least `held_out`."""
         draws = (self.draws - held_out) / (1 - held_out)
         width, folds = min(1 / FOLDS, _LARGEST_FOLD / len(draws)), list[Fold]()
-        for k in range(FOLDS):
+        for k in range(min(most, FOLDS)):
             test = (draws >= k * width) & (draws < (k + 1) * width)
             fold = Fold(self.votes((draws >= 0) & ~test), self.votes(test), test)
             if len(fold.train.rows) and len(fold.test.rows):

@@ -181,8 +181,11 @@ class Selection:
         sizes = map(compared_distance, found.parameters, (fold.train for fold in self.folds))
         return found if min(sizes) > _COLLAPSING else replace(found, score=_NO_SCORE)
 
-    def _walked(self, first: Candidate, penalty: str) -> Candidate:
-        """Changes that penalty in whichever direction helps, each fit starting from the last."""
+    def _walked(self, first: Candidate, penalty: str, wary: bool = False) -> Candidate:
+        """Changes that penalty in whichever direction helps, each fit starting from the last.
+
+        If `wary`, a weaker one must gain a standard error.
+        """
         best, usual = first, getattr(first.objective, penalty)
 
         def at(steps: float) -> Objective:
@@ -197,6 +200,13 @@ class Selection:
                     trial.score,
                     trial.score < best.score * (1 - _CLEAR_GAIN),
                 )
+                if (
+                    wary
+                    and direction < 0
+                    and not (clear_gain and self.clearly_better(trial, best, 1))
+                ):
+                    scores[steps] = max(trial.score, best.score)
+                    break
                 if trial.score < best.score:
                     best, place = trial, steps
                 if not clear_gain:
@@ -242,18 +252,35 @@ class Selection:
             starts = found[0].parameters
         return _better(*found)
 
+    def clearly_better(self, one: Candidate, other: Candidate, errors: float = 2) -> bool:
+        noise = standard_error(one.log_likelihoods - other.log_likelihoods, self.weights)
+        return other.score - one.score > errors * noise
+
+    def with_features(
+        self, cautious: Objective, usual: Objective, starts: list[list[Array]]
+    ) -> Candidate:
+        """The cautious penalty stays near the features' own map, unless the other clearly gains.
+
+        Each of the starts has points for every fold.
+        """
+        near = self._tried(cautious, starts[0])
+        found = _better(*(self._tried(usual, own) for own in (near.parameters, *starts[1:])))
+        if cautious.ridge == usual.ridge:  # it was given
+            return self._walked(found, "feature_ratio", True)
+        if not self.clearly_better(found, near):
+            return near
+        return self._walked(self._walked(found, "ridge", True), "feature_ratio", True)
+
     def clustered(self, plain: Candidate) -> Candidate:
         """Lets items that are measured only roughly lean on their neighbours, if that helps."""
-        coordinates = plain.parameters[0].size
-        if (
-            self._n_items < _ITEMS_A_NEIGHBOUR * NEIGHBOURS
-            or self.folds[0].train.total > _WELL_MEASURED * coordinates
-        ):
+        rows = self.folds[0].train.total / plain.parameters[0].size
+        # With fewer rows than coordinates, neighbours know only what the features have told them.
+        fewest = 0 if plain.objective.features is None else 1
+        if self._n_items < _ITEMS_A_NEIGHBOUR * NEIGHBOURS or not fewest < rows <= _WELL_MEASURED:
             return plain
         objective = replace(plain.objective, clustered=True, ridge=_FIRMER * plain.objective.ridge)
         trial = self._tried(objective, plain.parameters)
-        noise = standard_error(trial.log_likelihoods - plain.log_likelihoods, self.weights)
-        return self._walked(trial, "ridge") if plain.score - trial.score > 2 * noise else plain
+        return self._walked(trial, "ridge") if self.clearly_better(trial, plain) else plain
 
     def individual(self, shared: Candidate, participants: int) -> Candidate:
         """Gives each participant a weight on each axis, with the penalty that predicts best."""

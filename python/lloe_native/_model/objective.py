@@ -10,14 +10,17 @@ from .._native import core
 from .._util.geometry import approximate_neighbours
 from .._util.types import Array
 from .choices import View
+from .features import Features
 from .votes import Votes
 
 LOSSES = ("soe", "ste", "tste", "ckl", "gnmds", "logistic")
 # These are no likelihoods, and see a choice among several as the pairs that it puts in order.
 _HINGES = ("soe", "gnmds")
 # A clustered prior is centred on this share of the mean of so many neighbours. The rest of the pull
-# is to the origin, which holds the scale.
-_CLUSTERING, NEIGHBOURS = 0.9, 30
+# is to the origin, which holds the scale, or to the function of the features.
+_CLUSTERING, _WITH_FEATURES, NEIGHBOURS = 0.9, 0.6, 30
+# The descent with features is in single precision.
+_FEATURE_TOLERANCE = 3e-4
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Objective:
     participants: int = 0  # that have weights
     weight_ridge: float = 0.0  # times the sum of the squared log weights
     clustered: bool = False  # whether the ridge draws a point to its neighbours, and not the origin
+    # With features the ridge is on each point's offset, and this many times it on their function.
+    features: Features | None = None
+    feature_ratio: float = 0.0
 
     def native(self, dimension: int) -> core.LossOptions:
         return core.LossOptions(
@@ -54,21 +60,34 @@ class Objective:
     def minimize(
         self, votes: Votes, start: Array, evaluations: int, tolerance: float
     ) -> tuple[Array, core.SolverSummary]:
-        lists, dimension = self.lists(votes), start.shape[1]
         if not self.clustered:
-            return core.fit_jointly(lists, self.native(dimension), start, evaluations, tolerance)
-        options, strengths = (
-            replace(self, ridge=0).native(dimension),
-            np.full(len(start), self.ridge),
-        )
-        for share in (4 * tolerance, tolerance):  # the neighbours change with the points
-            nearest = approximate_neighbours(start, NEIGHBOURS)
-            centres = _CLUSTERING / NEIGHBOURS * sum(start[column] for column in nearest.T)
-            penalty = core.ProximalPenalty(np.asarray(centres), strengths)
-            start, summary = core.fit_jointly(
-                lists, options, start, evaluations // 2, share, penalty
+            return self._about(np.empty((0, 0)), votes, start, evaluations, tolerance)
+        share = (_CLUSTERING if self.features is None else _WITH_FEATURES) / NEIGHBOURS
+        for looseness in (4, 1):  # the neighbours change with the points
+            centres = share * np.asarray(
+                sum(start[column] for column in approximate_neighbours(start, NEIGHBOURS).T)
+            )
+            centres -= centres.mean(axis=0)
+            start, summary = self._about(
+                centres, votes, start, evaluations // 2, looseness * tolerance
             )
         return start, summary
+
+    def _about(
+        self, centres: Array, votes: Votes, start: Array, evaluations: int, tolerance: float
+    ) -> tuple[Array, core.SolverSummary]:
+        """With the ridge on the points' distances from the centres, if there are any."""
+        lists, dimension = self.lists(votes), start.shape[1]
+        options, penalty = self.native(dimension), core.ProximalPenalty()
+        if self.features is not None:
+            prior, tolerance = self.features.prior(dimension), max(tolerance, _FEATURE_TOLERANCE)
+            return prior.fit(
+                lists, options, self.feature_ratio, centres, start, evaluations, tolerance
+            )
+        if len(centres):
+            options = replace(self, ridge=0).native(dimension)
+            penalty = core.ProximalPenalty(centres, np.full(len(start), self.ridge))
+        return core.fit_jointly(lists, options, start, evaluations, tolerance, penalty)
 
     def misfit(self, votes: Votes, parameters: Array) -> tuple[float, Array]:
         """The loss without any penalty, and its gradient."""
