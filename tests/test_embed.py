@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import lloe_native as lloe
 import numpy as np
@@ -194,3 +195,8 @@ def test_a_sorted_reference_serves_its_last_class_too():
     items = np.argsort(np.arange(20_000) % 5, kind="stable")
     result = lloe.embed(X, 4, reference=(items, X[items]), max_comparisons=100_000, random_state=0)
     assert max(error(X[20_000 + k :: 5], result.points[20_000 + k :: 5]) for k in range(5)) < 0.02
+
+
+def test_the_bar_shows_the_answers_against_the_budget_and_the_held_out_error(capsys):
+    lloe.embed(Judge(ball(300, 2, 0), flip=0.1).oracle(), 2, max_comparisons=9000, progress=True)
+    assert re.search(r"[1-8]\d\d\d/9000 .*held-out error 0\.[012]", capsys.readouterr().err)

@@ -20,6 +20,8 @@ from .journal import Journal, OverBudgetError
 from .monitor import NO_ORDER, Monitor, UnsoundOracleError
 
 Result = TypeVar("Result")
+# The bar shows an error once it rests on so many answers.
+_SHOWN_FROM = 20
 
 
 class Gateway:
@@ -40,6 +42,8 @@ class Gateway:
         # The answers that this call starts from, as rows of (a, b, c, answer).
         self.earlier = np.empty((0, 4), np.int32) if journal is None else journal.earlier
         self.cap, self._limit = cap, cap
+        # Rows of comparisons that no fit sees.
+        self.held_out = np.empty((0, 4), np.int32)
 
         batch = getattr(oracle, "max_batch", None) or DEFAULT_BATCH
         answer = _answers_of(oracle)
@@ -53,6 +57,7 @@ class Gateway:
                 answer, lambda: cap - (monitor.controls_asked if monitor else 0)
             )
         if journal is not None or self.monitor is not None:
+            answer = _counted(answer, self.progress)
             self.oracle = core.python_oracle(answer, oracle.n_items, batch, self.oracle)
         # With earlier answers some questions are free, and only the journal knows which.
         self.asker = core.Asker(self.oracle, NO_CAP if len(self.earlier) else cap)
@@ -93,6 +98,19 @@ class Gateway:
             free = self.journal.holds(questions)
         return np.asarray(free | (np.cumsum(~free) <= self.remaining))
 
+    def show(self, members: Array, points: Array) -> None:
+        """Puts the answers so far on the bar, with the held-out error of these items' points."""
+        self.progress.advance()
+        if self.progress.shown:
+            numbers = np.full(self.oracle.size, -1, np.int32)
+            numbers[members] = np.arange(len(members))
+            rows = numbers[self.held_out]
+            rows = rows[rows.min(axis=1, initial=0) >= 0]
+            wrong = core.relative_margins(points, rows) <= 0
+            self.progress.answered(
+                0, self.spent, wrong.mean() if len(rows) >= _SHOWN_FROM else np.nan
+            )
+
     def no_order(self, detail: str = "") -> UnsoundOracleError:
         return UnsoundOracleError(NO_ORDER + detail, self.monitor.unordered if self.monitor else 0)
 
@@ -105,6 +123,15 @@ class Gateway:
         if self.journal is not None:
             report.n_comparisons, report.n_from_journal = self.journal.used, self.journal.reused
         report.n_comparisons += self.monitor.controls_asked if self.monitor else 0
+
+
+def _counted(answer: Callable[..., Array], progress: Progress) -> Callable[..., Array]:
+    def counted(*questions: Array) -> Array:
+        codes = answer(*questions)
+        progress.answered(len(codes))
+        return codes
+
+    return counted
 
 
 def _answers_of(oracle: Oracle) -> Callable[[Array, Array, Array], Array]:

@@ -12,7 +12,8 @@ from .._util.arrays import row_blocks
 from .._util.geometry import approximate_neighbours, cells_of, random_margins
 from .._util.resources import require_memory
 from .._util.types import NO_CAP, Array
-from .refinement import Answers, Effort, Start, refine
+from .refinement import Effort, refine
+from .rounds import Answers, Start
 
 # Paid questions: near ties among so many neighbours, in so many rounds with so many evaluations.
 _NEIGHBOURS, _ROUNDS, _EVALUATIONS = 20, 8, 8

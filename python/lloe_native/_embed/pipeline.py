@@ -46,7 +46,7 @@ from .plan import (
     tries_stress_first,
     with_placement,
 )
-from .refinement import Answers
+from .rounds import Answers
 from .routes import Built
 from .short_range import by_neighbours
 
@@ -162,6 +162,8 @@ class _Call:
                 f" {least} to place every item"
             )
         self._checks = plan_checks(request, self._stored)
+        if request.capped:
+            gateway.progress.count_answers(request.cap)
         gateway.allow_controls(self._checks.controls if request.capped else NO_CAP)
 
     def _free(self) -> int:
@@ -194,6 +196,8 @@ class _Call:
             gateway.allow(checks.held_out)
             held_out = random_questions(gateway, checks.held_out, landmarks)
             truth = gateway.asker.ask(held_out)
+            ordered = np.abs(truth) == 1
+            gateway.held_out = Answers.of(held_out[ordered], truth[ordered]).rows
             earlier = gateway.earlier[gateway.asked.insert(gateway.earlier[:, :3])]
         with stage("reference"):
             plan, built = self._build(noise, Answers.of(earlier[:, :3], earlier[:, 3]))

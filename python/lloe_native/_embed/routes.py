@@ -26,7 +26,8 @@ from .plan import (
     growth_cost,
     placement_questions,
 )
-from .refinement import Answers, Effort, Start, measured_noise, refine
+from .refinement import Effort, measured_noise, refine
+from .rounds import Answers, Start
 
 # The sample stops growing once a doubling leaves this share of the error.
 _STALLED = 0.85
