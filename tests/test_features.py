@@ -6,7 +6,7 @@ import lloe_native as lloe
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ball, distances, error, triplets
+from helpers import Judge, ball, distances, error, triplets
 from lloe_native import Comparisons
 from lloe_native._native import core
 from scipy import optimize, sparse
@@ -169,6 +169,43 @@ def test_the_threads_do_not_change_the_points():
         for k in (1, 2)
     )
     assert np.array_equal(one.points, two.points)
+
+
+@pytest.mark.parametrize("budget", [0, 30, 300, 3000])
+def test_embed_takes_any_budget(budget, tmp_path):
+    judges = Judge(X[OLD], flip=0.05), Judge(X[OLD], flip=0.05)
+    result, again = (
+        lloe.embed(
+            one.oracle(),
+            3,
+            features=F[OLD],
+            max_comparisons=budget,
+            journal=tmp_path / "j",
+            random_state=0,
+        )
+        for one in judges
+    )
+    assert 0.95 * budget - 16 <= judges[0].count == result.report.n_comparisons <= budget
+    assert judges[1].count == 0
+    assert np.array_equal(result.points, again.points)
+    bound = {300: 0.75, 3000: 0.4}.get(budget, 1.15) * error(X, F)
+    assert error(X[OLD], result) < bound
+    assert error(X[NEW], result.transform(F[NEW])) < bound
+    assert budget < 3000 or result.report.held_out_error < result.report.feature_error - 0.05
+
+
+@pytest.mark.parametrize(("flip", "budget"), [(0, 12_000), (0.1, 30_000), (0, None)])
+@pytest.mark.parametrize("useful", [False, True])
+def test_embed_is_no_worse_for_features_when_answers_are_ample(useful, flip, budget):
+    features = F[OLD] if useful else np.random.default_rng(0).normal(size=(400, 30))
+    plain, helped = (
+        lloe.embed(
+            Judge(X[OLD], flip).oracle(), 3, features=one, max_comparisons=budget, random_state=0
+        )
+        for one in (None, features)
+    )
+    assert error(X[OLD], helped) < 1.1 * error(X[OLD], plain) + 0.001
+    assert not useful or error(X[NEW], helped.transform(F[NEW])) < 0.08
 
 
 def test_a_version_three_fit_keeps_its_function():

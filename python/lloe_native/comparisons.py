@@ -98,6 +98,12 @@ class Comparisons:
         )
 
     @classmethod
+    def _from_codes(cls, rows: Array, n_items: int, labels: Labels = None) -> Comparisons:
+        """Rows of (a, b, c, an oracle's answer). A tie is no answer."""
+        signs = np.where(np.abs(rows[:, 3]) == 1, -rows[:, 3], np.nan)
+        return cls.from_triplets(rows[:, :3], signs, n_items=n_items, labels=labels)
+
+    @classmethod
     def from_quadruplets(cls, quadruplets: Any, responses: Any = None, **known: Any) -> Comparisons:
         """Rows of (a, b, c, d): a and b are closer than c and d. Responses as for triplets."""
         table = kinds.item_table("quadruplets", quadruplets, None, 4, 4)

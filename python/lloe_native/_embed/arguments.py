@@ -43,6 +43,7 @@ def checked_request(
     refine_neighbors: bool,
     budget: int | None,
     journalled: bool,
+    features: bool,
 ) -> Request:
     n_items, dimension = checks.item_count(oracle.n_items), checks.components(n_components)
     checks.one_of("method", method, METHODS)
@@ -65,10 +66,16 @@ def checked_request(
         bool(refine_neighbors),
         NO_CAP if cap is None else min(cap, NO_CAP),
         not journalled and not isinstance(oracle, CallbackOracle),
+        features,
     )
+    if request.by_features and (method != "auto" or size or landmarks or refine_neighbors):
+        raise ValueError(
+            "with features and a budget all items are fitted jointly, so method, n_landmarks,"
+            " reference_size, reference and refine_neighbors do not apply"
+        )
     if request.cap < least_budget(request):
         raise ValueError(
             f"max_comparisons is too small to place every item with method={method!r}: "
-            f"it must be at least {least_budget(request)}"
+            f"it must be at least {least_budget(request)}. With features, any budget will do"
         )
     return request

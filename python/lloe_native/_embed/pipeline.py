@@ -15,6 +15,7 @@ from .._ask.probe import probe
 from .._ask.regions import worst_region_error
 from .._io.output import output_points, refuse_overwriting, written
 from .._lsoe.descent import require_landmark_memory
+from .._model.features import WITHOUT_FEATURES, FeatureMap, FeatureRows, Features
 from .._model.noise import Noise
 from .._model.reference import Reference, least_questions
 from .._place.driver import fill, items_of, place_locally
@@ -49,6 +50,7 @@ from .plan import (
 from .rounds import Answers
 from .routes import Built
 from .short_range import by_neighbours
+from .with_features import by_features
 
 # Ties stand for "out of range" only if that leaves less than this share of the error.
 _CLEARLY_BETTER = 0.6
@@ -67,6 +69,7 @@ def embed(
     reference_size: int | None = None,
     reference: tuple[Any, Any] | None = None,
     refine_neighbors: bool = False,
+    features: Any = None,
     max_comparisons: int | None = None,
     journal: PathLike | None = None,
     out: PathLike | Array | None = None,
@@ -86,6 +89,8 @@ def embed(
         reference_size: The items that are fitted jointly; by default chosen from the answers.
         reference: (items, points) from any other method. The result keeps its coordinates.
         refine_neighbors: Whether to end with a joint pass over every item's near neighbours.
+        features: A row of numbers for each item, as a prior; a DataFrame is matched by label. Any
+            budget will then do, and `Embedding.transform` places new items with no question.
         max_comparisons: A budget to spend and never to exceed, a journal's answers included.
         journal: A file of answers. A rerun asks nothing that it holds.
         out: A .npy path or an array that receives the points.
@@ -109,10 +114,15 @@ def embed(
         refine_neighbors,
         max_comparisons,
         journal is not None,
+        features is not None,
     )
-    require_landmark_memory(
-        request.first_size, request.landmark_count, 0 if given else request.dimension
+    rows = (
+        None if features is None else FeatureRows.for_items(features, oracle.labels, oracle.n_items)
     )
+    if not request.by_features:
+        require_landmark_memory(
+            request.first_size, request.landmark_count, 0 if given else request.dimension
+        )
     if client is not None and journal is not None:
         raise ValueError("a journal has one writer, so it cannot be used with a client")
     refuse_overwriting(None if isinstance(out, np.ndarray) else out, journal)
@@ -121,19 +131,23 @@ def embed(
         marks = given and [zlib.crc32(part.tobytes()) for part in given]
         replay = request.method != "auto" or bool(request.size and not request.capped)
         own_seed = isinstance(random_state, int | np.integer)
-        resume = Resume(journal, ["embed", *astuple(request), marks], replay, own_seed)
+        settings = ["embed", *astuple(request)[:-1], marks, *([rows.digest()] if rows else [])]
+        resume = Resume(journal, settings, replay, own_seed)
 
     shape, data = (request.n_items, request.dimension), getattr(oracle, "data", None)
     with using_threads(n_jobs), output_points(out, shape, data) as points:
-        report, fitted, unplaced = through_gateway(
+        prior = None if rows is None else Features(rows)
+        report, fitted, unplaced, function = through_gateway(
             oracle,
-            lambda gateway: _Call(gateway, oracle, request, given, client).run(points),
+            lambda gateway: _Call(gateway, oracle, request, given, client, prior).run(points),
             request.cap,
             seed_from(random_state),
             Progress(progress),
             resume,
         )
-    result = Embedding(written(out, points), report, oracle.labels, _reference=fitted)
+    result = Embedding(
+        written(out, points), report, oracle.labels, _reference=fitted, _function=function
+    )
     return finished(result, unplaced)
 
 
@@ -147,7 +161,9 @@ class _Call:
         request: Request,
         given: tuple[Array, Array] | None,
         client: Any,
+        features: Features | None,
     ) -> None:
+        self._features = features
         self._gateway, self._oracle, self._request = gateway, oracle, request
         self._given, self._client, self._stored = given, client, Stored()
         self._mentions = np.empty(0, np.int64)  # of each item, in the earlier answers
@@ -183,8 +199,8 @@ class _Call:
             return np.asarray(order[np.argsort(-self._mentions[order], kind="stable")[:count]])
         return self._gateway.stream("sample").sample(self._request.n_items, count)
 
-    def run(self, points: Array) -> tuple[Report, Reference, Array]:
-        """Fills `points`. Returns the report, the reference and the rows without a position."""
+    def run(self, points: Array) -> tuple[Report, Reference, Array, FeatureMap | None]:
+        """Fills `points`. Also returns the rows without a position, and any features' function."""
         gateway, request, checks, stored = self._gateway, self._request, self._checks, self._stored
         stage, landmarks = gateway.progress.stage, np.empty(0, np.int32)
         with stage("probe"):
@@ -200,7 +216,7 @@ class _Call:
             gateway.held_out = Answers.of(held_out[ordered], truth[ordered]).rows
             earlier = gateway.earlier[gateway.asked.insert(gateway.earlier[:, :3])]
         with stage("reference"):
-            plan, built = self._build(noise, Answers.of(earlier[:, :3], earlier[:, 3]))
+            plan, built = self._build(noise, earlier)
             reference = built.reference
         with stage("placement", request.n_items, "items"):
             unplaced = self._place(built, plan, points)
@@ -221,6 +237,12 @@ class _Call:
         if built.loose:
             warnings.warn(_LOOSE, stacklevel=5)
         report = _report(request, plan, built, stored)
+        function = None
+        if self._features is not None:
+            with stage("features"):
+                function = self._features.completed(points, built.feature_ratio)
+                report.feature_error = checked_error(truth, self._features.own, held_out)[0]
+            unplaced = unplaced[:0]
         with stage("check"):
             report.held_out_error, report.n_held_out = checked_error(truth, points, held_out)
             gateway.allow(checks.neighbours)
@@ -232,10 +254,11 @@ class _Call:
             report.wrong_answer_rate = reference.noise.wrong_rate(report.held_out_error, *cycles)
         report.seed = gateway.seed
         gateway.finish(report)
-        return report, reference, unplaced
+        return report, reference, unplaced, function
 
-    def _build(self, noise: Noise, earlier: Answers) -> tuple[Plan, Built]:
+    def _build(self, noise: Noise, stored: Array) -> tuple[Plan, Built]:
         gateway, request = self._gateway, self._request
+        earlier = Answers.of(stored[:, :3], stored[:, 3])
         plan = plan_call(
             request, noise, self._stored, self._free(), gateway.oracle.costly_viewpoints
         )
@@ -246,7 +269,9 @@ class _Call:
             )
             plan = after_pilot(request, noise, plan, self._free(), routes.is_flat(seen.reference))
         gateway.allow(plan.reference)
-        if self._given:
+        if self._features is not None and request.by_features:
+            built = by_features(gateway, request, plan, noise, self._features, stored)
+        elif self._given:
             built = routes.from_given(gateway, request, plan, noise, *self._given)
             built = with_best_steps(gateway, built) if built.reference.has_misfit_anchors else built
         elif plan.landmarks:
@@ -334,6 +359,7 @@ def _report(request: Request, plan: Plan, built: Built, stored: Stored) -> Repor
         f"Gave {len(reference.patches)} region(s) a reference of their own.": reference.patches,
         _LOOSE.capitalize() + ".": built.loose,
         f"Refined {size:,} items jointly, in {built.rounds} rounds of near ties.": built.rounds,
+        WITHOUT_FEATURES: request.features and built.feature_ratio is None,
         f"Placed {others:,} further items by {how}.": others,
         "Refined every item jointly, among its near neighbours.": plan.neighbour_pass,
         "The budget had nothing to spare for refine_neighbors.": request.refine_neighbors

@@ -75,6 +75,15 @@ class Request:
     refine_neighbors: bool = False
     cap: int = NO_CAP
     built_in: bool = False  # whether the oracle is, with no journal in front of it
+    features: bool = False  # whether the items have any
+
+    @property
+    def by_features(self) -> bool:
+        """Whether they are a prior. They add nothing to more answers than a joint fit holds."""
+        ample = self.cap >= max(
+            _JOINT_ANSWERS, self.n_items * least_questions(self.dimension) + _LEAST_CONTROLS
+        )
+        return self.features and self.capped and not ample
 
     @property
     def free(self) -> bool:
@@ -144,6 +153,8 @@ class Plan:
 
 def least_budget(request: Request, stored: Stored = Stored()) -> int:
     n_items, each = request.n_items, least_questions(request.dimension)
+    if request.by_features:
+        return stored.answers
     if stored.answers:
         return stored.answers + (n_items - stored.items) * each
     every_question = n_items * (n_items - 1) * (n_items - 2) // 2
@@ -178,7 +189,7 @@ def plan_checks(request: Request, stored: Stored = Stored()) -> Checks:
 
 def sorts(request: Request, noise: Noise, stored: Stored) -> bool:
     """Whether the reference comes from sorting, which takes little time and many questions."""
-    if stored.answers or (noise.contradictory and request.method != "lsoe"):
+    if stored.answers or request.by_features or (noise.contradictory and request.method != "lsoe"):
         return False
     if request.method != "auto" or not request.capped:
         return True
@@ -210,6 +221,8 @@ def _each(request: Request, size: int, questions: int) -> int:
 def plan_call(request: Request, noise: Noise, stored: Stored, free: int, graph: bool) -> Plan:
     """Shares out the `free` questions, placement's first."""
     size = request.first_size
+    if request.by_features:
+        return Plan("rounds", request.n_items, 0, min(free, _JOINT_ANSWERS), 0, 0)
     if not sorts(request, noise, stored):
         local_share = 0.0 if request.capped else _NOISY_SHARE
         return _rounds(request, noise, stored, free, graph, local_share, jointly=True)
@@ -273,6 +286,7 @@ def plan_pilot(request: Request, noise: Noise, stored: Stored, plan: Plan) -> Pl
     if (
         not (large and sortable)
         or plan.landmarks
+        or request.by_features
         or noise.contradictory
         or stored.answers
         or request.size

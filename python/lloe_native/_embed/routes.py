@@ -56,6 +56,7 @@ class Built:
     error: float = math.nan  # of a reference from rankings, on validation answers
     placement: Placement | None = None  # once one has been set up for the reference
     loose: bool = False  # whether the answers leave the overall layout open
+    feature_ratio: float | None = None  # if the points have a prior from features
     answers: Answers = field(default_factory=Answers)  # for a later joint fit, in item numbers
 
 
@@ -126,12 +127,16 @@ def by_rounds(
     noise: Noise,
     members: Array,
     answers: Answers,
-    first: Reference | None = None,
+    first: Reference | Array | None = None,
 ) -> Built:
-    """A joint refinement, from the answers in hand and from L-SOE's points if there are any."""
+    """A joint refinement, from the answers in hand and from a first reference or the members'
+    points.
+    """
     dimension, size, start = request.dimension, len(members), None
     gateway.oracle.expect(members)
-    if first is not None:
+    if isinstance(first, np.ndarray):
+        start = Start(first)
+    elif first is not None:
         allowance = min(gateway.remaining // size, adaptive_questions(dimension)) // 2
         points, noise = extended(gateway, first, members, allowance), first.noise
         start = Start(points)

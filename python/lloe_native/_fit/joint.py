@@ -10,7 +10,7 @@ import numpy as np
 
 from .._model.choices import Agreement, View
 from .._model.features import WITHOUT_FEATURES, FeatureMap, Features
-from .._model.objective import Objective
+from .._model.objective import LOSSES, Objective
 from .._model.probability import Predictor, calibrated
 from .._model.votes import Votes
 from .._native import core
@@ -86,7 +86,10 @@ class JointFit:
         self._study, self._settings, self._progress = study, settings, progress
         self._stream = Stream(seed, "fit")
         self._report = report = Report(method="fit", seed=seed, n_comparisons=len(study))
-        self._tests: list[tuple[Votes, View]] = []  # answers, and points that did not see them
+        # Answers, each with points that did not see them: those of the folds, and the held-out
+        # ones.
+        self._validation: list[tuple[Votes, View]] = []
+        self._checked: list[tuple[Votes, View]] = []
         self._local = False
         with progress.stage("prepare"):
             self.data = data = Prepared(study, seed, settings.individual, self._places_every_item)
@@ -167,7 +170,7 @@ class JointFit:
         if settings.loss == "auto" and settings.ridge is None and not (self._local or self._people):
             chosen = selection.clustered(chosen)
         pairs = zip(folds, chosen.parameters, strict=True)
-        self._tests = [(fold.test, chosen.objective.view(own)) for fold, own in pairs]
+        self._validation = [(fold.test, chosen.objective.view(own)) for fold, own in pairs]
         # Each fold had a start of its own, which makes restarts at next to no cost.
         starts = chosen.parameters[: 1 if chosen.objective.features else None]
         return chosen.objective, best_of(starts, chosen.objective, train)
@@ -231,10 +234,14 @@ class JointFit:
             report.method += f", and {objective.weight_ridge:.3g} on the participants' log weights"
             report.weight_regularization = objective.weight_ridge
 
-    def _held_out_share(self) -> float:
-        if self._amount < _LEAST_TO_SPLIT:
+    def _held_out_share(self, given: Array | None) -> float:
+        if given is not None:
+            self.data.hold_out(given, _HELD_OUT)
+        elif self._amount < _LEAST_TO_SPLIT:
             return 0
-        share = min(_HELD_OUT, _MOST_HELD_OUT / len(self._study))
+        share = (
+            _HELD_OUT if given is not None else min(_HELD_OUT, _MOST_HELD_OUT / len(self._study))
+        )
         # All may be votes on a few questions.
         return share if self.data.has_rows(self.data.draws >= share) else 0
 
@@ -242,29 +249,51 @@ class JointFit:
         """Measures the error, and returns better parameters to go on from."""
         data, report = self.data, self._report
         self._held_out = test = data.draws < held_out
-        if not len((votes := data.votes(test)).rows):
-            return start
         found = self._minimize(~test, start, 10 * _TOLERANCE).parameters
+        if not len((votes := data.votes(test)).rows):
+            return found
         view = self.objective.view(found)
         agreement = data.agreement(test, view)
         report.held_out_error, report.standard_error = 1 - agreement.share, agreement.standard_error
         report.n_held_out = int(test.sum())
-        # The folds' fits saw fewer answers, so they help to calibrate only where these are few.
-        folds = self._tests if report.n_held_out < _ENOUGH_TO_CALIBRATE else []
-        self._tests = [*folds, (votes, view)]
+        self._checked = [(votes, view)]
         return found
 
-    def fit(self, init: Array | None = None) -> None:
-        report, stage, held_out = self._report, self._progress.stage, self._held_out_share()
+    def train(self, init: Array | None = None, held: Array | None = None) -> Array:
+        """Points from all but the held-out answers, which are those in `held` if that is given."""
+        stage, held_out = self._progress.stage, self._held_out_share(held)
         with stage("selection"):
             self.objective, start = self._select(held_out)
         if init is not None:
             start = rescaled(init, self.objective.loss, self.data.votes())
-            start, self._tests = with_weights(start, self._people), []
+            start, self._validation = with_weights(start, self._people), []
         with stage("check"):
-            start = self._check(held_out, start)
-        with stage("fit"):
-            found, loss, report.stop_reason, self._votes = self._minimize(None, start, _TOLERANCE)
+            self._trained = self._check(held_out, start)
+        return self.data.spread(self._trained[: self.data.size])
+
+    def validation_margins(self) -> Array:
+        """Of the rows that chose the objective, under the points that had not seen them."""
+        return np.concatenate(
+            [
+                np.empty(0),
+                *(
+                    core.relative_margins(view.points, votes.rows)
+                    for votes, view in self._validation
+                ),
+            ]
+        )
+
+    def fit(self, init: Array | None = None) -> None:
+        self.train(init)
+        self.finish()
+
+    def finish(self) -> None:
+        """Fits the held-out answers too."""
+        report = self._report
+        with self._progress.stage("fit"):
+            found, loss, report.stop_reason, self._votes = self._minimize(
+                None, self._trained, _TOLERANCE
+            )
         points = found[: self.data.size]
         if not points.var(axis=0).sum() > 1e-12:
             raise RuntimeError(
@@ -281,8 +310,10 @@ class JointFit:
         names = self.data.participants[0].tolist() if self._people else []
         if not self._study._choices.have_likelihood.all():
             return Predictor(participants=names, weights=self.view.weights)
-        # With too few answers to spare any, those that were fitted must do.
-        tests = self._tests or [(self._votes, self.view)]
+        # The folds' fits saw fewer answers, so they help only where the held-out ones are few. With
+        # neither, those that were fitted must do.
+        tests = self._checked + self._validation * (self._report.n_held_out < _ENOUGH_TO_CALIBRATE)
+        tests = tests or [(self._votes, self.view)]
         # More answers make the points larger. On real studies a third of that is overconfidence.
         size = compared_distance(self.view.points, self._votes)
         growths = [size / compared_distance(view.points, self._votes) for _, view in tests]
@@ -291,12 +322,18 @@ class JointFit:
             for (votes, view), growth in zip(tests, growths, strict=True)
         ]
         # A loss that was named need not be the one that describes the answers.
-        tried = (calibrated(loss, tests) for loss in sorted({"logistic", self.objective.loss}))
+        tried = (
+            calibrated(loss, tests)
+            for loss in sorted({"logistic", self.objective.loss} & set(LOSSES))
+        )
         best = min(tried, key=lambda one: one.score)
         return Predictor(best.loss, best.sharpness, best.guesses, names, self.view.weights)
 
     def _for_placement(self) -> Objective:
         objective = self.objective
+        if objective.loss == "ratio":  # a relative margin is about a difference over a distance
+            scale = objective.scale / compared_distance(self.view.points, self.data.votes())
+            return Objective("logistic", 0, objective.lapse, scale)
         # An offset's ridge would be too strong for a whole point.
         ridge = 0.5 / self.view.points.var() if objective.features else objective.ridge
         return Objective(objective.loss, float(ridge), scale=objective.scale)

@@ -113,13 +113,6 @@ class NeighborFit(JointFit):
         )
         return Minimum(points, summary.loss, summary.stop, votes)
 
-    def _for_placement(self) -> Objective:
-        if self.objective is not _SHARP:
-            return super()._for_placement()
-        return Objective(
-            "logistic", 0, scale=_units(self._lists(None), self.view.points, "logistic")
-        )
-
     def _describe(self) -> None:
         super()._describe()
         lists = self._lists(None)

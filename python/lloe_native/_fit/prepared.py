@@ -112,6 +112,12 @@ class Prepared:
         """Given a weight or a mask for each answer."""
         return self._distinct.votes(answers)
 
+    def hold_out(self, answers: Array, share: float) -> None:
+        """Makes the answers in this mask the ones whose draw is under that share."""
+        self.draws = np.where(
+            answers, share * self.draws, share + (1 - share) * self.draws.astype(float)
+        )
+
     def has_rows(self, answers: Array) -> bool:
         """Whether their votes would hold any."""
         return bool(answers[self._sources].all(axis=1).any())

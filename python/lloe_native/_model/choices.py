@@ -19,6 +19,15 @@ from .votes import NOBODY, Entries
 _LEAST_REPEATED = 20
 
 
+def distance_sums(shown: Array, points: Array, scales: Array | float = 1.0) -> Array:
+    """For each item in a row, the sum of its distances to the others. Rows may end in −1s."""
+    totals = np.zeros(shown.shape)
+    for a, b in zip(*np.triu_indices(shown.shape[1], 1), strict=True):
+        apart = np.linalg.norm(scales * (points[shown[:, a]] - points[shown[:, b]]), axis=1)
+        totals[:, [a, b]] += np.where(shown[:, b] >= 0, apart, 0)[:, None]
+    return totals
+
+
 @dataclass(frozen=True)
 class View:
     """Points, and perhaps each participant's weights on the squared differences along the axes."""
@@ -131,12 +140,8 @@ class Choices:
 
     def _extremity(self, answers: Array, view: View) -> Array:
         """Each item's sum of distances to the others; negative where the central one is sought."""
-        shown, points = self.shown[answers], view.points
-        scales = np.sqrt(view.weights[self.who[answers]]) if len(view.weights) else 1
-        totals = np.zeros(shown.shape)
-        for a, b in zip(*np.triu_indices(shown.shape[1], 1), strict=True):
-            apart = np.linalg.norm(scales * (points[shown[:, a]] - points[shown[:, b]]), axis=1)
-            totals[:, [a, b]] += np.where(shown[:, b] >= 0, apart, 0)[:, None]
+        scales = np.sqrt(view.weights[self.who[answers]]) if len(view.weights) else 1.0
+        totals = distance_sums(self.shown[answers], view.points, scales)
         totals[self.forms[answers, 0] == kinds.CENTRAL] *= -1
         return totals
 

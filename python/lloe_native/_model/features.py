@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -71,6 +72,13 @@ class FeatureRows:
     def dense(self, rows: slice = slice(None)) -> Array:
         part = self.values[rows]
         return part.to_dense() if isinstance(part, SparseRows) else part
+
+    def digest(self) -> str:
+        """The same for the same numbers, in single precision."""
+        found = hashlib.sha256(repr(self.values.shape).encode())
+        for block in self.blocks():
+            found.update(self.dense(block).astype("<f4").tobytes())
+        return found.hexdigest()
 
     def blocks(self) -> list[slice]:
         size, width = self.values.shape

@@ -168,9 +168,8 @@ def _from_journal(path: Any) -> Comparisons:
     rows, labels = contents.rows, contents.facts.get("labels")
     sizes = contents.facts.get("catalogues") or [rows[:, :3].max(initial=-1) + 1]
     n_items = max(map(int, sizes))
-    signs = np.where(np.abs(rows[:, 3]) == 1, -rows[:, 3], np.nan)
     labels = labels if labels and len(labels) == n_items else None
-    return Comparisons.from_triplets(rows[:, :3], signs, n_items=n_items, labels=labels)
+    return Comparisons._from_codes(rows, n_items, labels)
 
 
 def has_known_layout(frame: Any) -> bool:
