@@ -20,6 +20,7 @@ from .selection import DEFAULT_RIDGE, Candidate, Selection, in_loss_units, resca
 _RIDGE, _RATIO = 1.7, 5.0
 # Until answers show otherwise, the ridge is so much stronger, to stay near the features' own map.
 _CAUTIOUS = 10.0
+# In up to so many dimensions a fit without features is cheap, and minima differ most.
 _FEW_DIMENSIONS = 10
 # All the folds together have up to about so many coordinates, unless they need more to test so many
 # rows.
@@ -51,7 +52,7 @@ class FeatureFit(JointFit):
     def _stands_alone(self, train: Votes, dimension: int) -> bool:
         """Whether the answers could give a map without the features."""
         study = self._study
-        if train.total < study.n_items * dimension:
+        if train.total < study.n_items * dimension / (3 if dimension <= _FEW_DIMENSIONS else 1):
             return False
         groups = group_of(study._shown, study._forms, study._questions, study.n_items)
         return bool(np.ptp(groups[study._shown[:, 0]]) == 0)
@@ -61,7 +62,7 @@ class FeatureFit(JointFit):
         starts, found = [[start] * len(selection.folds)], []
         if self._stands_alone(train, dimension):
             found.append(super()._candidate(selection, train, dimension))
-            # In few dimensions, features that mislead would leave the fit in a poor minimum.
+            # Features that mislead would leave the fit in a poor minimum.
             if dimension <= _FEW_DIMENSIONS:
                 starts.append(
                     [
