@@ -209,7 +209,7 @@ def _places(
     return kind, _by_role(sheet, kind, _by_name(sheet, kind, places)), (), True
 
 
-def _as_list(cell: str) -> list[Any]:
+def as_list(cell: str) -> list[Any]:
     """JSON, or as Python prints it."""
     for parse in (json.loads, ast.literal_eval) if cell[:1] + cell[-1:] == "[]" else ():
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
@@ -223,7 +223,7 @@ def _options_in(text: Any, ragged: bool) -> list[Any]:
     if not compute.any(compute.starts_with(text, "[")).as_py():
         return [text]
     column = Column.of(text)
-    lists, lengths = list(map(_as_list, column.values)), Counter[int]()
+    lists, lengths = list(map(as_list, column.values)), Counter[int]()
     for entries, count in zip(lists, np.bincount(column.codes).tolist(), strict=True):
         lengths[len(entries)] += count * (len(entries) > 1)
     if not lengths.total():
