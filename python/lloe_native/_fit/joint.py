@@ -153,7 +153,7 @@ class JointFit:
         """The objective, and parameters to go on from."""
         data, settings = self.data, self._settings
         train = data.votes(data.draws >= held_out)
-        searching = self._searches and self._amount >= LEAST_TO_VALIDATE
+        searching = self._searches and min(self._amount, len(train.rows)) >= LEAST_TO_VALIDATE
         folds = self._folds(held_out) if searching or len(settings.dimensions) > 1 else []
         self._local = is_local(train, data.size, Stream(data.seed, "paths"))
         if not folds:
