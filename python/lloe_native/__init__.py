@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .oracles import CallbackOracle, GraphOracle, MatrixOracle, Oracle, VectorOracle
     from .placer import Placer
     from .report import Report
+    from .study import Questions, Study
 
 __all__ = [
     "CallbackOracle",
@@ -32,7 +33,9 @@ __all__ = [
     "MatrixOracle",
     "Oracle",
     "Placer",
+    "Questions",
     "Report",
+    "Study",
     "VectorOracle",
     "__version__",
     "compare_groups",
@@ -63,6 +66,7 @@ _HOMES = {
     "oracles": ["CallbackOracle", "GraphOracle", "MatrixOracle", "Oracle", "VectorOracle"],
     "placer": ["Placer"],
     "report": ["Report"],
+    "study": ["Questions", "Study"],
 }
 
 

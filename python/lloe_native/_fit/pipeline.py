@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from .._model.features import FeatureRows, Features
 from .._model.objective import LOSSES
 from .._read.studies import as_comparisons
@@ -108,8 +106,10 @@ def _with_features(
     study: Comparisons, features: Any, n_items: int | None
 ) -> tuple[Comparisons, FeatureRows]:
     """Without labels or a given count, further rows are items that no answer names."""
-    if study.labels is None and n_items is None and len(shape := np.shape(features)) == 2:
-        study = as_comparisons(study, n_items=max(study.n_items, shape[0]))
+    if study.labels is None and n_items is None:
+        study = as_comparisons(
+            study, n_items=max(study.n_items, FeatureRows.of(features).values.shape[0])
+        )
     return study, FeatureRows.for_items(features, study.labels, study.n_items)
 
 

@@ -9,9 +9,10 @@ import os
 import shutil
 import sqlite3
 import tempfile
+import threading
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,22 +23,43 @@ import numpy as np
 from .._util.types import Array, PathLike
 from .output import atomic_file
 
-_APPLICATION, _VERSION = 0x4C4C4F45, 1
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {_VERSION};
-CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE batches (id INTEGER PRIMARY KEY, answers BLOB NOT NULL, checksum INTEGER NOT NULL);
-COMMIT;
-"""
+_APPLICATION, _VERSION = 0x4C4C4F45, 2
+_SCHEMA = (
+    f"PRAGMA application_id = {_APPLICATION}",
+    "PRAGMA user_version = 1",
+    "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    (
+        "CREATE TABLE batches (id INTEGER PRIMARY KEY, answers BLOB NOT NULL, checksum INTEGER"
+        " NOT NULL)"
+    ),
+)
+# Version 2 adds a study's tables, and a journal that is no study stays at version 1. Each table has
+# the same columns, and its own rule for what may not come twice.
+_STUDY_TABLES = {"questions": "number", "answers": "number, name, data", "records": "number, name"}
+_STUDY_SCHEMA = (
+    "PRAGMA user_version = 2",
+    *(
+        f"CREATE TABLE {table} (number INTEGER NOT NULL, name TEXT NOT NULL, data BLOB NOT NULL,"
+        f" checksum INTEGER NOT NULL, UNIQUE ({unique}))"
+        for table, unique in _STUDY_TABLES.items()
+    ),
+)
+# Seconds to wait for another process's write.
+_PATIENCE = 120
 # A row of this many answers fits one page, so a lost page takes no others with it.
 _ROW_ANSWERS = 250
 # A damaged table is taken to end after this many unreadable rows: more than an inner page leads to.
 _LONGEST_GAP = 100_000
-# The journals that each process is writing. Closing any handle on a file drops all of the process's
+# The journals that each process has open. Closing any handle on a file drops all of the process's
 # locks on it, so these are opened through SQLite alone.
+_OPEN: dict[object, tuple[int, str]] = {}
 _WRITING: dict[tuple[int, str], object] = {}
+_OPENING = threading.Lock()
+os.register_at_fork(
+    before=_OPENING.acquire, after_in_parent=_OPENING.release, after_in_child=_OPENING.release
+)
+
+Row = tuple[int, str, bytes]
 
 
 @dataclass(frozen=True)
@@ -47,13 +69,55 @@ class Contents:
     rows: Array = field(default_factory=lambda: np.empty((0, 4), np.int32))
     facts: dict[str, Any] = field(default_factory=dict)
     damaged: bool = False
+    tables: dict[str, list[Row]] = field(default_factory=dict)  # of a study
 
 
 def is_journal(path: PathLike) -> bool:
-    if (os.getpid(), os.path.realpath(path)) in _WRITING:
-        return True
-    with open(path, "rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
+    with _OPENING:
+        if (os.getpid(), os.path.realpath(path)) in list(_OPEN.values()):
+            return True
+        with open(path, "rb") as file:
+            return file.read(16) == b"SQLite format 3\0"
+
+
+@contextmanager
+def connected(name: str, **options: Any) -> Iterator[sqlite3.Connection]:
+    """For writing. `name` is a real path."""
+    with ExitStack() as stack:
+        with _OPENING:
+            _OPEN[token := object()] = os.getpid(), name
+        stack.callback(_OPEN.pop, token)
+        yield stack.enter_context(closing(sqlite3.connect(name, _PATIENCE, **options)))
+
+
+def _checksum(row: Row) -> int:
+    return zlib.crc32(row[1].encode() + row[2], row[0] & 0xFFFFFFFF)
+
+
+def intact(rows: Iterable[Any]) -> list[Row]:
+    """Those of a study's rows that match their checksums."""
+    return [
+        row[:3]
+        for row in rows
+        if (type(row[0]), type(row[1]), type(row[2])) == (int, str, bytes)
+        and _checksum(row) == row[3]
+    ]
+
+
+def insert(
+    database: sqlite3.Connection, table: str, rows: Iterable[Row], clash: str = "IGNORE"
+) -> None:
+    checked = ((*row, _checksum(row)) for row in rows)
+    database.executemany(f"INSERT OR {clash} INTO {table} VALUES (?, ?, ?, ?)", checked)
+
+
+def make_tables(database: sqlite3.Connection, for_study: bool) -> None:
+    """Those that are missing, within the caller's transaction."""
+    present = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    for statement in _SCHEMA * (not present) + _STUDY_SCHEMA * (
+        for_study and "records" not in present
+    ):
+        database.execute(statement)
 
 
 def _rows(database: sqlite3.Connection, table: str, damaged: bool) -> Iterator[Any]:
@@ -69,14 +133,14 @@ def _rows(database: sqlite3.Connection, table: str, damaged: bool) -> Iterator[A
 
 
 def _contents(uri: str, name: str) -> Contents:
-    with closing(sqlite3.connect(uri, uri=True)) as database:
+    with closing(sqlite3.connect(uri, _PATIENCE, uri=True)) as database:
         # Without the pragma, SQLite reads nothing from a file that is shorter than its header says.
         database.executescript("PRAGMA writable_schema = ON; BEGIN")
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             return Contents()
         if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
             raise ValueError(f"{name} is a database, but not a journal")
-        if database.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
+        if (version := database.execute("PRAGMA user_version").fetchone()[0]) > _VERSION:
             raise ValueError(f"the journal {name} is from a newer lloe_native: upgrade")
         damaged = True
         with suppress(sqlite3.DatabaseError):
@@ -89,9 +153,18 @@ def _contents(uri: str, name: str) -> Contents:
         for key, value in _rows(database, "facts", damaged):
             with suppress(ValueError, TypeError):
                 facts[key] = json.loads(value)
-    if damaged and not whole:
+        tables = {
+            name: intact(_rows(database, name, damaged)) for name in _STUDY_TABLES if version > 1
+        }
+        # A row that fails its checksum would stand in the way of its own replacement.
+        for table, rows in tables.items():
+            damaged = (
+                damaged
+                or len(rows) < database.execute(f"SELECT COUNT(*) FROM {table}").fetchone()[0]
+            )
+    if damaged and not (whole or tables.get("answers") or tables.get("records")):
         raise sqlite3.DatabaseError("none of its answers can be read")
-    return Contents(np.frombuffer(whole, "<i4").reshape(-1, 4), facts, damaged)
+    return Contents(np.frombuffer(whole, "<i4").reshape(-1, 4), facts, damaged, tables)
 
 
 def read_journal(path: PathLike) -> Contents:
@@ -112,7 +185,8 @@ def read_journal(path: PathLike) -> Contents:
     except sqlite3.DatabaseError as error:
         raise ValueError(f"{name} is not a journal, or is damaged: {error}") from None
     if found.damaged:
-        message = f"the journal {name} is damaged; {len(found.rows):,} answers are intact"
+        count = len(found.rows) + len(found.tables.get("answers", ()))
+        message = f"the journal {name} is damaged; {count:,} answers are intact"
         warnings.warn(message, stacklevel=2)
     return found
 
@@ -122,8 +196,9 @@ class JournalFile:
 
     def __init__(self, database: sqlite3.Connection, contents: Contents) -> None:
         self._database, self.contents = database, contents
-        if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-            database.executescript(_SCHEMA)
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            make_tables(database, bool(contents.tables))
 
     def save_facts(self, facts: dict[str, Any]) -> None:
         with self._database:
@@ -162,6 +237,9 @@ def _rebuild(name: str, contents: Contents) -> None:
         fresh = JournalFile(database, contents)
         fresh.save_facts(contents.facts)
         fresh.append(contents.rows)
+        with database:
+            for table, rows in contents.tables.items():
+                insert(database, table, rows)
         with suppress(FileNotFoundError):
             os.replace(f"{name}-wal", f"{kept}-wal")
 
@@ -187,16 +265,32 @@ def _sole_writer(name: str) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def writing_journal(path: PathLike) -> Iterator[JournalFile]:
+def journal_name(path: PathLike) -> str:
     name = os.path.realpath(path)
     if not os.path.isdir(os.path.dirname(name)) or os.path.isdir(name):
         raise FileNotFoundError(f"cannot keep a journal at {os.fspath(path)}")
-    with _sole_writer(name):
+    return name
+
+
+def sound_contents(path: PathLike) -> Contents:
+    """A damaged file is first replaced by what is intact in it."""
+    contents = read_journal(path) if os.path.exists(name := journal_name(path)) else Contents()
+    if contents.damaged:
+        with _sole_writer(name):
+            _rebuild(name, contents)
+    return contents
+
+
+@contextmanager
+def writing_journal(path: PathLike) -> Iterator[JournalFile]:
+    """For `embed` and `place`, which must be alone with it."""
+    with _sole_writer(name := journal_name(path)):
         contents = read_journal(path) if os.path.exists(name) else Contents()
+        if contents.tables:
+            raise ValueError(f"{os.fspath(path)} is a study; go on with it through lloe.Study.open")
         if contents.damaged:
             _rebuild(name, contents)
-        with closing(sqlite3.connect(name)) as database:
+        with connected(name) as database:
             file = JournalFile(database, contents)
             database.execute("PRAGMA journal_mode = WAL")
             try:

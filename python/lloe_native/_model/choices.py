@@ -45,6 +45,17 @@ class Agreement:
     trials: float  # about as many independent answers would say as much
 
     @classmethod
+    def of(cls, held: Array, counts: Array, single: Array) -> Agreement:
+        """From each answer's rows, those of them that hold, and whether it is a single choice."""
+        # A ranking of k says about as much as k answers, and has about k²/2 rows.
+        trials = np.where(single, counts > 0, np.sqrt(2 * counts)).sum()
+        return cls(
+            np.where(single, held == counts, held / counts.clip(1)),
+            counts.clip(max=1),
+            float(trials),
+        )
+
+    @classmethod
     def joined(cls, parts: Iterable[Agreement]) -> Agreement:
         kept, weights, trials = zip(*(vars(one).values() for one in parts), strict=True)
         return cls(np.concatenate(kept), np.concatenate(weights), sum(trials))
@@ -151,19 +162,17 @@ class Choices:
         margins = self.margins(view)
         counts = np.bincount(owners[~np.isnan(margins)] if placed_only else owners, minlength=size)
         held = np.bincount(owners[margins > 0], minlength=size)
-        kept = np.where(self.single, held == counts, held / counts.clip(1))
+        found = Agreement.of(held, counts, self.single)
         # Among three items, the rows already say so.
         if self.shown.shape[1] > 3:
             wide = np.flatnonzero(self._of_group & (self.shown[:, 3] >= 0))
             if len(wide):
                 totals, absent = self._extremity(wide, view), self.shown[wide, 1:] < 0
-                kept[wide] = ((totals[:, :1] > totals[:, 1:]) | absent).all(axis=1)
+                found.kept[wide] = ((totals[:, :1] > totals[:, 1:]) | absent).all(axis=1)
         # A pair of ratings is filed under one of them, so ratings count by their rows.
         if self.sources.shape[1] > 1:
-            return Agreement(kept, counts, float(np.count_nonzero(counts)))
-        # A ranking of k says about as much as k answers, and has about k²/2 rows.
-        trials = np.where(self.single, counts > 0, np.sqrt(2 * counts)).sum()
-        return Agreement(kept, counts.clip(max=1), float(trials))
+            return Agreement(found.kept, counts, float(np.count_nonzero(counts)))
+        return found
 
     def noise_ceiling(self, questions: Array) -> tuple[float, int]:
         """The best accuracy that any map could have, and the repeated questions that say so.

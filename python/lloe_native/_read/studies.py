@@ -21,6 +21,7 @@ from ..comparisons import Comparisons, joined
 from .answers import decode
 from .decoded import Decoded
 from .headers import Column, heading, read_sheet
+from .journals import journal_comparisons
 from .layouts import WIDTHS, Options, find_layout, known_layouts
 from .matrices import read_matrix
 
@@ -86,7 +87,7 @@ def read_comparisons(
         header,
     )
 
-    found = _read(*_sources(source), options, encoding)
+    found = _read(*sources_of(source), options, encoding)
     if any(isinstance(one, Decoded) for one in found):  # the text would double the peak of memory
         optional("pyarrow", "files").default_memory_pool().release_unused()
     return joined([one.comparisons() if isinstance(one, Decoded) else one for one in found])
@@ -100,14 +101,13 @@ def _read(
     alike, where, header = defaultdict(list), options.where, options.header
     for one, owner in zip(sources, owners or [""], strict=True):
         if not is_frame(one) and is_journal(one):
-            if (
-                options.columns
-                or options.participant
-                or where
-                or options.kind not in (None, "triplet")
-            ):
-                raise ValueError("a journal holds triplets, and has no columns to choose from")
-            studies.append(_from_journal(one))
+            if options.columns or options.participant or where:
+                raise ValueError("a journal has no columns to choose from")
+            studies.append(journal_comparisons(read_journal(one)))
+            if options.kind not in (None, studies[-1].kind):
+                raise ValueError(
+                    f"the journal holds {studies[-1].kind} answers, not {options.kind}"
+                )
         elif (
             matrix := read_matrix(
                 sheet := read_sheet(one, options.is_header, header, encoding), options
@@ -132,7 +132,7 @@ def _read(
     return studies
 
 
-def _sources(source: Any) -> tuple[list[Any], list[str] | None]:
+def sources_of(source: Any) -> tuple[list[Any], list[str] | None]:
     """With a name for each, unless there is just the one path or frame."""
     if is_frame(source) or (
         isinstance(source, str | os.PathLike)
@@ -161,15 +161,6 @@ def _sources(source: Any) -> tuple[list[Any], list[str] | None]:
         root = os.path.commonpath(list(map(os.path.abspath, paths)))
         names = [os.path.relpath(path, root) for path in paths]
     return paths, names
-
-
-def _from_journal(path: Any) -> Comparisons:
-    contents = read_journal(path)
-    rows, labels = contents.rows, contents.facts.get("labels")
-    sizes = contents.facts.get("catalogues") or [rows[:, :3].max(initial=-1) + 1]
-    n_items = max(map(int, sizes))
-    labels = labels if labels and len(labels) == n_items else None
-    return Comparisons._from_codes(rows, n_items, labels)
 
 
 def has_known_layout(frame: Any) -> bool:
