@@ -12,6 +12,8 @@ from typing import Any, NoReturn
 
 from ._version import __version__
 
+_FEATURES = "the items' features: a .npy array, or a table of a label and numbers"
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -49,18 +51,11 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_study(parser: argparse.ArgumentParser) -> None:
+def _add_study(parser: argparse.ArgumentParser, telling: bool = False) -> None:
     parser.add_argument(
         "files",
         nargs="+",
         help="tables of answers (text, JSON, xlsx, Parquet or .npy), or journals",
-    )
-    parser.add_argument(
-        "--kind",
-        help=(
-            "triplet, quadruplet, odd-one-out, most-central, ranking, neighbors, dissimilarity or"
-            " similarity"
-        ),
     )
     parser.add_argument(
         "--columns",
@@ -78,13 +73,11 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
         type=lambda text: text.split(","),
         help="the codes for the options, such as f,j",
     )
-    parser.add_argument("--n-chosen", type=int, help="of a ranking: the rest are in no order")
     parser.add_argument(
         "--skip-invalid",
         action="store_true",
         help="leave out answers that are none of their options",
     )
-    parser.add_argument("--ignore-case", action=switch, help="whether Fox and fox are one item")
     parser.add_argument("--encoding", default="utf-8-sig", help="of text; by default UTF-8")
     parser.add_argument("--participant", metavar="COLUMN", help="who answered")
     parser.add_argument(
@@ -95,6 +88,43 @@ def _add_study(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN=VALUE",
         help="keep such rows; may be repeated",
     )
+    if telling:  # the study knows the rest
+        return
+    parser.add_argument(
+        "--kind",
+        help=(
+            "triplet, quadruplet, odd-one-out, most-central, ranking, neighbors, dissimilarity or"
+            " similarity"
+        ),
+    )
+    parser.add_argument("--n-chosen", type=int, help="of a ranking: the rest are in no order")
+    parser.add_argument("--ignore-case", action=switch, help="whether Fox and fox are one item")
+
+
+def _add_asking(commands: Any) -> None:
+    ask = commands.add_parser("ask", help="write a study's next questions; it can make the study")
+    ask.add_argument("study", help="its journal")
+    ask.add_argument("-n", "--n-questions", type=int, required=True)
+    ask.add_argument("-o", "--output", required=True, help="the questions, as .csv or .jsonl")
+    ask.add_argument("--new-only", action="store_true", help="not those that are still open")
+    _add_running(ask)
+    new = ask.add_argument_group("to make a study")
+    new.add_argument(
+        "--items", help="a count, a .txt file of labels, or a table with a label column"
+    )
+    new.add_argument("-d", "--dimensions", type=int)
+    new.add_argument("--kind", help="triplet, the default; odd-one-out or ranking")
+    new.add_argument(
+        "--n-options", type=int, help="by default 3 for odd-one-out, and 8 for ranking"
+    )
+    new.add_argument("--features", metavar="FILE", help=_FEATURES)
+    new.add_argument("--key", help="names the judge")
+    new.add_argument("--encoding", default="utf-8-sig", help="of the labels; by default UTF-8")
+
+    tell = commands.add_parser("tell", help="store the answers to a study's questions")
+    tell.add_argument("study", help="its journal")
+    _add_study(tell, telling=True)
+    tell.add_argument("--name", help="the participant, for rows that have none")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -121,19 +151,22 @@ def _parser() -> argparse.ArgumentParser:
     embed.add_argument(
         "--refine-neighbors", action="store_true", help="end with a joint pass over near neighbours"
     )
+    embed.add_argument("--features", metavar="FILE", help=_FEATURES)
     embed.add_argument("--max-comparisons", type=int)
     embed.add_argument("--journal", metavar="FILE")
     embed.add_argument("--save", metavar="FILE", help="also save the embedding")
     embed.add_argument("--placer", metavar="FILE", help="also save a placer, for `lloe place`")
     _add_running(embed)
 
-    place = commands.add_parser("place", help="place new vectors with a saved placer")
+    place = commands.add_parser(
+        "place", help="place new items with a placer, or a fit with features"
+    )
     place.add_argument("placer")
-    place.add_argument("input", help="a .npy or sparse .npz file")
+    place.add_argument("input", help="a .npy or sparse .npz file; or a table of features")
     place.add_argument("-o", "--output", required=True, help="points, as .npy or .csv")
     place.add_argument("-j", "--jobs", "--n-jobs", type=int, help="threads; by default all allowed")
 
-    fit = commands.add_parser("fit", help="fit a file of answers")
+    fit = commands.add_parser("fit", help="fit files of answers, or a study")
     _add_study(fit)
     fit.add_argument(
         "-d",
@@ -156,6 +189,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="also write their agreement, status and weights, as .csv",
     )
+    fit.add_argument("--features", metavar="FILE", help=_FEATURES)
     fit.add_argument("--bootstrap", type=int, default=0, metavar="N", help="refits, for intervals")
     fit.add_argument("--save", metavar="FILE", help="also save the embedding, with its report")
     fit.add_argument("--methods", action="store_true", help="also print a methods paragraph")
@@ -185,6 +219,8 @@ def _parser() -> argparse.ArgumentParser:
         analysis.add_argument("--save", metavar="FILE", help="also save the result")
         _add_running(analysis)
 
+    _add_asking(commands)
+
     score = commands.add_parser("score", help="the share of a file's answers that points keep")
     score.add_argument("points", help="a .csv or .npy file, or a saved embedding")
     _add_study(score)
@@ -211,7 +247,7 @@ def _say(message: object, *_: Any, **__: Any) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    from ._cli import studies, vectors
+    from ._cli import asking, studies, vectors
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not suit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -221,7 +257,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _say
             name = arguments.command.replace("-", "_")
-            getattr(vectors if hasattr(vectors, name) else studies, name)(arguments)
+            home = next(one for one in (vectors, studies, asking) if hasattr(one, name))
+            getattr(home, name)(arguments)
     except KeyboardInterrupt:
         _say("interrupted")
         return 130

@@ -203,6 +203,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         loss: str = "auto",
         regularization: float | None = None,
         n_items: int | None = None,
+        features: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -210,6 +211,7 @@ class TripletEmbedding(BaseEstimator):  # type: ignore[misc]
         self.loss = loss
         self.regularization = regularization
         self.n_items = n_items
+        self.features = features
         self.random_state = random_state
         self.n_jobs = n_jobs
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import re
+from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
@@ -116,6 +117,22 @@ def read_labelled(path: PathLike) -> tuple[list[str], dict[str, Column], Any]:
         raise ValueError(f"{sheet.table.name} needs rows with a label and at least one more column")
     names = distinct_labels([labels[row] for row in rows]) or []
     return names, others, lambda row: sheet.locate(int(rows[row]))
+
+
+def read_features(path: PathLike) -> Any:
+    """An array, or a table with a label and numbers in each row."""
+    if suffix_of(path) in (".npy", ".npz"):
+        return read_vectors(path)
+    labels, columns, locate = read_labelled(path)
+    numbers = {name: numbers_in(column, locate) for name, column in columns.items()}
+    return optional("pandas", "files").DataFrame(numbers, labels)
+
+
+def where_of(arguments: Namespace) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for name, value in arguments.where:
+        where.setdefault(name, []).append(value)
+    return where
 
 
 def read_points(path: PathLike) -> Embedding:

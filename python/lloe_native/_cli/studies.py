@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 from argparse import Namespace
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 
 import lloe_native as lloe
 
+from .._io.journal import is_journal, read_journal
 from .._io.output import atomic_file
 from .._read.groups import one_group_each, read_groups
 from .._util.checks import optional
@@ -19,10 +21,12 @@ from .point_files import (
     POINTS,
     check_outputs,
     labels_path,
+    read_features,
     read_labelled,
     read_points,
     read_vectors,
     suffix_of,
+    where_of,
     write_points,
     write_table,
 )
@@ -45,12 +49,9 @@ def _inputs(arguments: Namespace) -> list[str | None]:
 
 
 def _study(arguments: Namespace, **instead: Any) -> lloe.Comparisons:
-    where: dict[str, list[str]] = {}
-    for name, value in arguments.where:
-        where.setdefault(name, []).append(value)
     return lloe.read_comparisons(
         arguments.files if len(arguments.files) > 1 else arguments.files[0],
-        where=where,
+        where=where_of(arguments),
         **{name: getattr(arguments, name) for name in _READING} | instead,
     )
 
@@ -63,6 +64,8 @@ def _print_diagnostics(result: lloe.Embedding) -> None:
             f" {point['standard_error']:.4f}, log-likelihood {point['log_likelihood']:.4f} ±"
             f" {point['paired_error']:.4f}"
         )
+    if not len(report.item_errors):
+        return
     worst = np.argsort(-np.nan_to_num(report.item_errors))[:3]
     print(
         "Items with the most error:",
@@ -107,9 +110,47 @@ def _save_picture(ax: Any, path: str) -> None:
     optional("matplotlib.pyplot", "plot").close(ax.figure)
 
 
+def _fitted(answers: lloe.Comparisons, arguments: Namespace) -> lloe.Embedding:
+    """A study's file brings its own dimension and features, unless others are given."""
+    path, dimensions = arguments.files[0], arguments.dimensions
+    features = arguments.features and read_features(arguments.features)
+    if (
+        len(arguments.files) == 1
+        and os.path.isfile(path)
+        and is_journal(path)
+        and read_journal(path).tables
+    ):
+        study = lloe.Study.open(path, n_jobs=arguments.jobs)
+        own = study._design.n_components
+        plain = dimensions in (None, own) and arguments.loss == "auto" and features is None
+        if plain and not (arguments.order or arguments.individual or arguments.bootstrap):
+            print(
+                "\n".join(
+                    f"{row['n_answers']:>12,} answers: held-out error {row['held_out_error']:.4f}"
+                    f" ± {row['standard_error']:.4f}"
+                    for row in study.history
+                )
+            )
+            return study.fit()
+        dimensions = own if dimensions is None and not arguments.order else dimensions
+        if features is None and study._features is not None and not arguments.order:
+            features = study._features.rows
+    return lloe.fit(
+        answers,
+        (1 if arguments.order else 2) if dimensions is None else dimensions,
+        order=arguments.order,
+        loss=arguments.loss,
+        individual=arguments.individual,
+        features=features,
+        n_bootstrap=arguments.bootstrap,
+        random_state=arguments.seed,
+        n_jobs=arguments.jobs,
+    )
+
+
 def fit(arguments: Namespace) -> None:
     check_outputs(
-        _inputs(arguments),
+        [*_inputs(arguments), arguments.features],
         (arguments.participants, (".csv",)),
         (arguments.output and labels_path(arguments.output), ()),
         (arguments.output, POINTS),
@@ -123,16 +164,7 @@ def fit(arguments: Namespace) -> None:
         raise ValueError(
             "--participants needs a column of who answered; name it with --participant"
         )
-    result = lloe.fit(
-        study,
-        (1 if arguments.order else 2) if arguments.dimensions is None else arguments.dimensions,
-        order=arguments.order,
-        loss=arguments.loss,
-        individual=arguments.individual,
-        n_bootstrap=arguments.bootstrap,
-        random_state=arguments.seed,
-        n_jobs=arguments.jobs,
-    )
+    result = _fitted(study, arguments)
     if arguments.output:
         write_points(result, arguments.output)
     if arguments.save:

@@ -5,13 +5,18 @@ from __future__ import annotations
 import time
 from argparse import Namespace
 
+import numpy as np
+
 import lloe_native as lloe
 
+from .._util.labels import index_labels
 from .._util.resources import thread_count
 from ..oracles import AmbiguousArrayError, as_oracle
 from .point_files import (
     POINTS,
     check_outputs,
+    labels_path,
+    read_features,
     read_vectors,
     write_points,
 )
@@ -60,13 +65,14 @@ def _oracle(arguments: Namespace) -> lloe.Oracle:
 
 def embed(arguments: Namespace) -> None:
     others = [(path, ()) for path in (arguments.save, arguments.placer, arguments.journal)]
-    check_outputs([arguments.input], (arguments.output, POINTS), *others)
+    check_outputs([arguments.input, arguments.features], (arguments.output, POINTS), *others)
     oracle, direct = _oracle(arguments), arguments.output.endswith(".npy")
     result = lloe.embed(
         oracle,
         arguments.dimensions,
         method=arguments.method,
         refine_neighbors=arguments.refine_neighbors,
+        features=arguments.features and read_features(arguments.features),
         max_comparisons=arguments.max_comparisons,
         journal=arguments.journal,
         out=arguments.output if direct else None,
@@ -83,10 +89,26 @@ def embed(arguments: Namespace) -> None:
 
 
 def place(arguments: Namespace) -> None:
-    check_outputs([arguments.placer, arguments.input], (arguments.output, POINTS))
-    placer, data = lloe.load(arguments.placer), read_vectors(arguments.input)
+    check_outputs(
+        [arguments.placer, arguments.input],
+        (labels_path(arguments.output), ()),
+        (arguments.output, POINTS),
+    )
+    placer = lloe.load(arguments.placer)
+    if isinstance(placer, lloe.Embedding) and placer._function is not None:
+        features = read_features(arguments.input)
+        points = np.atleast_2d(placer.transform(features, n_jobs=arguments.jobs))
+        write_points(
+            lloe.Embedding(points, lloe.Report(), index_labels(features)), arguments.output
+        )
+        print(f"Placed {len(points):,} items from their features.")
+        return
     if not isinstance(placer, lloe.Placer):
-        raise ValueError(f"{arguments.placer} is no placer; `lloe embed --placer` saves a placer")
+        raise ValueError(
+            f"{arguments.placer} is no placer; `lloe embed --placer` saves one, and so does a fit"
+            " with --features"
+        )
+    data = read_vectors(arguments.input)
     data, direct = data[None] if data.ndim == 1 else data, arguments.output.endswith(".npy")
     points = placer.place(data, out=arguments.output if direct else None, n_jobs=arguments.jobs)
     if not direct:
