@@ -221,9 +221,9 @@ class Study:
         with self._file() as file:
             return file.open_questions(count)
 
-    def _new(self, count: int, progress: bool | None) -> list[Row]:
+    def _new(self, count: int, n_jobs: int | None, progress: bool | None) -> list[Row]:
         while count:
-            with using_threads(self._n_jobs):
+            with using_threads(n_jobs):
                 learnt = (now := self._snapshot()).before
                 if now.is_due():
                     with suppress(UnconnectedError):
@@ -251,7 +251,7 @@ class Study:
         count = checks.whole_number("n_questions", n_questions, 0)
         require_memory(count * (500 + 100 * self._design.width), f"{count:,} questions")
         rows = self._open(0 if new_only else count)
-        return self._questions(rows + self._new(count - len(rows), self._progress))
+        return self._questions(rows + self._new(count - len(rows), self._n_jobs, self._progress))
 
     def _asked(self, file: StudyFile, ids: list[int]) -> list[Row]:
         """The question with each id."""
@@ -367,10 +367,12 @@ class Study:
         (progress := Progress(self._progress)).count_answers(count)
 
         left_over = self._open(count)
+        # Fits go on beside the calls, and leave those a core.
+        n_jobs = -2 if self._n_jobs is None and concurrency > 1 else self._n_jobs
 
         def ask(size: int) -> tuple[list[Row], float]:
             rows, left_over[:size] = left_over[:size], []
-            rows += self._new(size - len(rows), False)
+            rows += self._new(size - len(rows), n_jobs, False)
             # Open questions may be those that the judge fails on, and in a row would seem an
             # outage.
             rows = [rows[k] for k in Stream(self._design.seed, "order").sample(size, size)]

@@ -235,7 +235,7 @@ SolverSummary FeaturePrior::fit(Comparisons lists, const LossOptions& loss, doub
               (centres.rows() == base_.rows() && centres.cols() == parameters.cols()),
           "each point needs a centre");
   Descent descent(*this, lists, loss, ratio, centres, parameters);
-  BasicMinimizer<float> minimizer(4);
+  BasicMinimizer<float> minimizer(3);
   const SolverSummary summary = minimizer.minimize(descent.size(), solver, descent);
   descent.move(minimizer.step());
   return summary;

@@ -85,11 +85,16 @@ double ComparisonLoss::sweep_choices(const ComparisonList& list, Pairs pairs, In
                                      Index last) const {
   Choice choice(list);
   const std::span columns(choice.pairs());
+  // Fewer points stay in the cache by themselves.
+  const bool prefetching = points_.size() > Index{1} << 19;
   double total = 0;
   for (Index at = first; at < last; at += kLanes) {
     const Index count = std::min<Index>(kLanes, last - at);
     for (Index i = 0; i < count; ++i) {
       const Item* row = list.rows.row(at + i).data();
+      if (prefetching && at + i + 2 < last) {
+        for (const Item item : list.rows.row(at + i + 2)) pairs.prefetch(item);
+      }
       pairs.turn_to(list, at + i);
       for (size_t p = 0; p < columns.size(); ++p) {
         choice.squares[p][i] = pairs.square(row[columns[p].first], row[columns[p].second]);

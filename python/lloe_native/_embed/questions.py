@@ -12,6 +12,8 @@ from .._util.types import Array
 # Near options come from so many of an item's nearest, or four times their own number if that is
 # more.
 _NEIGHBOURS = 30
+# The share of the options that are near. More would find neighbours better, and the layout worse.
+_NEAR_SHARE = 0.54
 # An odd-one-out is the closest contest among so many at random.
 _CONTESTS = 8
 
@@ -41,9 +43,15 @@ def completed(rows: Array, width: int, n_items: int, stream: Stream) -> Array:
 
 def near_and_far(anchors: Array, width: int, points: Array, stream: Stream) -> Array:
     """The near options put neighbours in order, and the far ones hold the layout."""
-    near = (width - 1) // 2
-    chosen = shuffled_rows(neighbours_of(points, near)[anchors], stream)[:, :near]
-    return completed(np.c_[anchors, chosen], width, len(points), stream)
+    counts = (
+        (_NEAR_SHARE * (width - 1) + stream.uniform(len(anchors))).astype(int).clip(1, width - 1)
+    )
+    near = shuffled_rows(neighbours_of(points, int(counts.max(initial=1)))[anchors], stream)
+    found = np.empty((len(anchors), width), np.int32)
+    for count in np.unique(counts):
+        own = counts == count
+        found[own] = completed(np.c_[anchors[own], near[own, :count]], width, len(points), stream)
+    return found
 
 
 def close_contests(firsts: Array, width: int, points: Array, stream: Stream) -> Array:

@@ -261,14 +261,15 @@ class Selection:
     ) -> Candidate:
         """The cautious penalty stays near the features' own map, unless the other clearly gains.
 
-        Each of the starts has points for every fold.
+        Each of the starts has points for every fold. They may be large, and are used up.
         """
-        near = self._tried(cautious, starts[0])
-        found = _better(*(self._tried(usual, own) for own in (near.parameters, *starts[1:])))
+        near = self._tried(cautious, starts.pop(0))
+        found = _better(*(self._tried(usual, own) for own in (near.parameters, *starts)))
         if cautious.ridge == usual.ridge:  # it was given
             return self._walked(found, "feature_ratio", True)
         if not self.clearly_better(found, near):
             return near
+        del near
         return self._walked(self._walked(found, "ridge", True), "feature_ratio", True)
 
     def clustered(self, plain: Candidate) -> Candidate:

@@ -60,6 +60,7 @@ class FeatureFit(JointFit):
     def _candidate(self, selection: Selection, train: Votes, dimension: int) -> Candidate:
         objective, start = self._unvalidated(train, dimension)
         starts, found = [[start] * len(selection.folds)], []
+        del start
         if self._stands_alone(train, dimension):
             found.append(super()._candidate(selection, train, dimension))
             # Features that mislead would leave the fit in a poor minimum.

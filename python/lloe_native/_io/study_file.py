@@ -17,17 +17,21 @@ _SYNC_SECONDS = 0.1
 class StudyFile:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database, self._synced = database, 0.0
+        self._syncing: bool | None = None  # None until the first write
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """All or nothing. What is written then survives a kill, and soon a power cut."""
         if sync := time.monotonic() - self._synced >= _SYNC_SECONDS:
             self._synced = time.monotonic()
-        self._database.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+        if sync != self._syncing:
+            self._database.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
         with self._database:
             self._database.execute("BEGIN IMMEDIATE")
-            make_tables(self._database, for_study=True)
+            if self._syncing is None:
+                make_tables(self._database, for_study=True)
             yield
+        self._syncing = sync
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -224,18 +224,21 @@ class Features:
             plain, unit = (
                 (_triplet_signs(one, questions) == truth).sum() for one in (cut, _unit(cut))
             )
-            base = self.own[:, :dimension].astype(float)
-            base = _unit(base) if unit > plain else base
-            prior = core.FeaturePrior(self._scores, base - base.mean(axis=0))
-            self._at = dimension, bool(unit > plain), base, prior
+            base = self._base(dimension, bool(unit > plain))
+            base -= (centre := base.mean(axis=0))
+            self._at = dimension, bool(unit > plain), centre, core.FeaturePrior(self._scores, base)
         return self._at[1:]
+
+    def _base(self, dimension: int, unit: bool) -> Array:
+        base = self.own[:, :dimension].astype(float)
+        return _unit(base) if unit else base
 
     def prior(self, dimension: int) -> core.FeaturePrior:
         return self._at_dimension(dimension)[2]
 
     def own_map(self, dimension: int) -> Array:
-        base = self._at_dimension(dimension)[1]
-        return widened(base - base.mean(axis=0), dimension)
+        unit, centre, _ = self._at_dimension(dimension)
+        return widened(self._base(dimension, unit) - centre, dimension)
 
     def completed(self, points: Array, ratio: float | None) -> FeatureMap:
         """The points' function, which also fills in their NaN rows."""
@@ -259,14 +262,14 @@ class Features:
                 )
 
             return self.function(points, min(_RATIOS, key=error))
-        (unit, base, prior), centre = (
+        (unit, base_centre, prior), centre = (
             self._at_dimension(points.shape[1]),
             np.nanmean(points, axis=0),
         )
         by_base, coefficients = prior.split(np.nan_to_num(points - centre), ratio)
         axes, shift = (
             self._own_axes[:, : len(by_base)],
-            centre - (base.mean(axis=0)[:, None] * by_base).sum(axis=0),
+            centre - (base_centre[:, None] * by_base).sum(axis=0),
         )
         linear = core.row_products(self._axes, coefficients)
         if not unit:

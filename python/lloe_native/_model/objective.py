@@ -19,8 +19,9 @@ _HINGES = ("soe", "gnmds")
 # A clustered prior is centred on this share of the mean of so many neighbours. The rest of the pull
 # is to the origin, which holds the scale, or to the function of the features.
 _CLUSTERING, _WITH_FEATURES, NEIGHBOURS = 0.9, 0.6, 30
-# The descent with features is in single precision.
-_FEATURE_TOLERANCE = 3e-4
+# With features most of the loss is noise that no fit removes, so a descent may stop sooner. It is
+# in single precision, which cannot meet a finer tolerance than the second.
+_WITH_NOISE, _FINEST = 4, 3e-4
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Objective:
         lists, dimension = self.lists(votes), start.shape[1]
         options, penalty = self.native(dimension), core.ProximalPenalty()
         if self.features is not None:
-            prior, tolerance = self.features.prior(dimension), max(tolerance, _FEATURE_TOLERANCE)
+            prior, tolerance = self.features.prior(dimension), max(_WITH_NOISE * tolerance, _FINEST)
             return prior.fit(
                 lists, options, self.feature_ratio, centres, start, evaluations, tolerance
             )

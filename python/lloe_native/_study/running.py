@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import inspect
+import math
 import time
 import warnings
 from collections import deque
@@ -24,13 +26,15 @@ from .design import Design
 # A question is tried so many times. Until the judge has answered once, a failure is more likely a
 # mistake in it, and gets fewer.
 _ATTEMPTS, _FIRST_ATTEMPTS = 7, 4
-# The waits are random, up to 0.1, 0.3, 0.9, … seconds.
-_FIRST_WAIT, _WAIT_GROWTH, _LONGEST_WAIT = 0.1, 3, 10
+# The waits are random, up to 0.03, 0.12, 0.48, … seconds.
+_FIRST_WAIT, _WAIT_GROWTH, _LONGEST_WAIT = 0.03, 4, 15
 # One question may fail for reasons of its own. So many, with no answer between, are an outage.
 _OUTAGE = 3
-# The first batch is this share of the questions, and each later one the second, or at least so
+# The first two batches are this share of the questions, and each later one the second, or at least so
 # many.
 _FIRST_BATCH, _BATCH, _SMALLEST_BATCH = 0.2, 0.1, 50
+# A judge that answers within so many seconds costs little to keep waiting for a fit.
+_INSTANT = 0.005
 # A sound judge does not give so many equal answers in a row, as the options are shuffled.
 _STREAK = 200
 
@@ -53,6 +57,8 @@ class Run:
         self._queue: deque[Row] = deque()
         self._slots, self._changed = asyncio.Semaphore(concurrency), asyncio.Condition()
         self._given, self._done, self._answered, self._ended = 0, 0, 0, False
+        self._call_seconds = _INSTANT  # a running mean
+        self._arrived: list[Row] = []
         self._streak: list[Row] = []
         self._failure: BaseException | None = None
         self._skipped: list[Exception] = []
@@ -65,7 +71,10 @@ class Run:
             stack.callback(self._threads.shutdown, wait=False)
             # A few more workers than slots, so that one that waits to retry leaves none idle.
             workers = [self._work() for _ in range(self._concurrency * 5 // 4 + 1)]
-            await asyncio.gather(*map(self._guarded, (self._supply(count), *workers)))
+            try:
+                await asyncio.gather(*map(self._guarded, (self._supply(count), *workers)))
+            finally:
+                self._store()
         if self._failure is not None:
             raise self._failure
         if self._skipped and not self._answered:
@@ -97,37 +106,33 @@ class Run:
 
     async def _supply(self, count: int) -> None:
         """With several calls in flight, the next batch is prepared while the last is answered."""
-        loop, began = asyncio.get_running_loop(), time.monotonic()
+        loop, seconds = asyncio.get_running_loop(), math.inf
         while self._given < count and not self._failure:
-            size = max(
-                int(count * (_BATCH if self._given else _FIRST_BATCH)),
-                _SMALLEST_BATCH,
-                4 * self._concurrency,
-            )
+            share = _BATCH if seconds < math.inf else _FIRST_BATCH
+            size = max(int(count * share), _SMALLEST_BATCH, 4 * self._concurrency)
+            if self._concurrency > 1 and seconds < math.inf and self._call_seconds > _INSTANT:
+                size = max(size, int(2 * self._answers_in(seconds)))  # to outlast the next fit
             size = count - self._given if count - self._given < 1.5 * size else size
             started = time.monotonic()
             rows, error = await loop.run_in_executor(self._threads, self._ask, size)
             # The first batch needs no fit, so the time of the next is unknown.
-            seconds = 2 * (time.monotonic() - started) if self._given else np.inf
+            seconds = 1.5 * (time.monotonic() - started) if self._given else math.inf
             self._given += size
             self._queue.extend(rows)
             self._progress.answered(error=error)
             await self._notify()
-
-            def is_due(size: int = size, seconds: float = seconds) -> bool:
-                lead = (
-                    seconds * self._done / (time.monotonic() - began) + self._concurrency
-                    if self._done
-                    else 0
-                )
-                return self._given - self._done <= (
-                    min(lead, size / 2) if self._concurrency > 1 else 0
-                )
-
             if self._given < count:
-                await self._until(is_due)
+                await self._until(functools.partial(self._is_due, size, seconds))
         self._ended = True
         await self._notify()
+
+    def _answers_in(self, seconds: float) -> float:
+        return self._concurrency * (1 + seconds / self._call_seconds)
+
+    def _is_due(self, size: int, seconds: float) -> bool:
+        """Whether to prepare the next batch, which takes so long. The last had that size."""
+        lead = min(self._answers_in(seconds), size / 2) if self._concurrency > 1 else 0
+        return self._given - self._done <= lead
 
     async def _work(self) -> None:
         while True:
@@ -164,11 +169,16 @@ class Run:
                 return
             items = np.frombuffer(question[2], "<i4")[2:].tolist()
             anchor = items.pop(0) if self._design.anchors else None
+            started = time.monotonic()
             try:
                 data = answer_bytes(await self._call(anchor, items), self._design)
             except Exception as error:
                 raise _JudgeError(error) from None
-            self._store((question[0], "", data))
+            seconds = time.monotonic() - started + 1e-6
+            self._call_seconds += (seconds - self._call_seconds) / min(self._answered + 1, 100)
+            self._arrived.append((question[0], "", data))
+            await asyncio.sleep(0)  # answers that have come together share one write
+            self._store()
 
     async def _call(self, *question: Any) -> Any:
         if inspect.iscoroutinefunction(self._judge):
@@ -178,23 +188,26 @@ class Run:
         )
         return await answer if inspect.isawaitable(answer) else answer
 
-    def _store(self, answer: Row) -> None:
-        if self._streak and self._streak[-1][2] != answer[2]:
-            self._streak.clear()
-        self._streak.append(answer)
+    def _store(self) -> None:
+        arrived, self._arrived = self._arrived, []
+        if not arrived:
+            return
+        for answer in arrived:
+            if self._streak and self._streak[-1][2] != answer[2]:
+                self._streak.clear()
+            self._streak.append(answer)
+        stuck = len(self._streak) >= _STREAK
         with self._file.writing():
-            if len(self._streak) < _STREAK:
-                self._file.insert("answers", [answer])
-            else:
-                self._file.delete("answers", self._streak)
-        if len(self._streak) >= _STREAK:
-            same = np.frombuffer(answer[2], "<i4").tolist() or "no answer"
+            self._file.insert("answers", arrived)
+            self._file.delete("answers", self._streak if stuck else ())
+        if stuck:
+            same = np.frombuffer(self._streak[0][2], "<i4").tolist() or "no answer"
             raise ValueError(
                 f"the judge gave {same} {_STREAK} times in a row, though the options are shuffled."
                 " Those questions stay open; repair the judge and run again"
             )
-        self._answered, self._skipped_in_a_row = self._answered + 1, 0
-        self._progress.answered(1)
+        self._answered, self._skipped_in_a_row = self._answered + len(arrived), 0
+        self._progress.answered(len(arrived))
 
 
 class _JudgeError(Exception):
