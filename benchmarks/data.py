@@ -75,6 +75,11 @@ def _synsets() -> list[str]:
     return [line for line in lines if not line.startswith(" ")]
 
 
+def lexicographer_files() -> Array:
+    """Each noun's broad class, such as animal or food."""
+    return np.array([int(line.split()[1]) for line in _synsets()])
+
+
 def wordnet() -> Any:
     """The nouns, with an edge from each to its hypernyms."""
     lines = _synsets()

@@ -15,7 +15,18 @@ import numpy as np
 from data import MissingDataError
 from harness import HERE, Bench
 
-SUITES = ("real", "embed", "fit", "studies", "oracles", "budgets", "servers", "papers", "sweep")
+SUITES = (
+    "real",
+    "embed",
+    "fit",
+    "studies",
+    "judges",
+    "oracles",
+    "budgets",
+    "servers",
+    "papers",
+    "sweep",
+)
 
 
 def _hardware() -> dict[str, object]:
