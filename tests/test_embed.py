@@ -197,6 +197,13 @@ def test_a_sorted_reference_serves_its_last_class_too():
     assert max(error(X[20_000 + k :: 5], result.points[20_000 + k :: 5]) for k in range(5)) < 0.02
 
 
+def test_a_lucky_first_round_does_not_end_a_small_call():
+    truth = ball(30, 3, 0)
+    for seed in range(40):
+        result = lloe.embed(Judge(truth).oracle(), 2, max_comparisons=500, random_state=seed)
+        assert result.report.n_comparisons > 450
+
+
 def test_the_bar_shows_the_answers_against_the_budget_and_the_held_out_error(capsys):
     lloe.embed(Judge(ball(300, 2, 0), flip=0.1).oracle(), 2, max_comparisons=9000, progress=True)
     assert re.search(r"[1-8]\d\d\d/9000 .*held-out error 0\.[012]", capsys.readouterr().err)

@@ -346,7 +346,9 @@ def test_a_judge_that_is_stuck_is_stopped_and_its_answers_are_not_kept(path, stu
 
 
 def test_a_journal_of_embed_for_other_items_or_another_judge_is_refused(path):
-    lloe.embed(Judge(X[:30]).oracle(key="model 1"), 2, max_comparisons=500, journal=path)
+    lloe.embed(
+        Judge(X[:30]).oracle(key="model 1"), 2, max_comparisons=500, journal=path, random_state=0
+    )
     for items, key in ((31, None), (30, "model 2")):
         with pytest.raises(ValueError, match="other"):
             Study(path, items, 2, key=key)

@@ -19,6 +19,8 @@ _HARMLESS_RATE = 0.0005
 _RANGE_LIMITED = 0.7
 # Fewer answers than this leave an estimate as it was; more than the second add nothing to it.
 _FEWEST_ANSWERS, _MOST_ANSWERS = 30, 50_000
+# Until a cycle has been seen, a lapse rate costs so many times itself in log-likelihood.
+_LAPSE_PENALTY = 60
 # The grid on which the likelihood is maximised.
 _SCALES = np.geomspace(1e-5, 1.8, 106)
 _LAPSES = np.array([0, 3, 10, 20, 35, 50, 75, 100, 125, 150, 200, 250, 300, 350, 400]) / 1000
@@ -103,6 +105,8 @@ class Noise:
         # Axes: lapse, scale, bin. The factor bounds what a single stray answer can cost.
         lead = (1 - 2 * lapses[:, None, None]) * _lead(_SCALES, _SCALES[:, None]) * (1 - 1e-4)
         likelihood = (np.log1p(lead) * right + np.log1p(-lead) * wrong).sum(axis=2)
+        # A few answers fit as well with no noise and many lapses, which would freeze the points.
+        likelihood -= _LAPSE_PENALTY * (not self.intransitive) * lapses[:, None]
         lapse, scale = np.unravel_index(likelihood.argmax(), likelihood.shape)
         if local:
             return replace(self, local_scale=float(_SCALES[scale]))

@@ -30,8 +30,8 @@ _ATTEMPTS, _FIRST_ATTEMPTS = 7, 4
 _FIRST_WAIT, _WAIT_GROWTH, _LONGEST_WAIT = 0.03, 4, 15
 # One question may fail for reasons of its own. So many, with no answer between, are an outage.
 _OUTAGE = 3
-# The first two batches are this share of the questions, and each later one the second, or at least so
-# many.
+# The first two batches are this share of the questions, and each later one the second, or at least
+# so many.
 _FIRST_BATCH, _BATCH, _SMALLEST_BATCH = 0.2, 0.1, 50
 # A judge that answers within so many seconds costs little to keep waiting for a fit.
 _INSTANT = 0.005
