@@ -1,54 +1,54 @@
-"""Maps short texts with a pretrained cross-encoder as the judge, under a budget.
+"""Maps short texts with a reranking model as the judge, and sentence embeddings as features.
 
     pip install ".[plot]" sentence-transformers
-    python examples/texts_with_a_model_as_judge.py [texts.csv] [--budget 3000]
+    python examples/texts_with_a_model_as_judge.py [texts.csv] [--calls 300]
 
-A second run asks the model nothing, and one with a larger budget pays only for the difference.
+A second run asks the model nothing, and one with more calls pays only for the difference.
 The sample texts and their topics are model-written; the topics only colour the picture.
 """
 
 import argparse
 import csv
-from functools import cache
 from pathlib import Path
 
 import lloe_native as lloe
 import numpy as np
-from sentence_transformers import CrossEncoder
+from sentence_transformers import CrossEncoder, SentenceTransformer
 
-parser = argparse.ArgumentParser(
-    description="Maps the texts of a CSV file with columns topic, text."
-)
+parser = argparse.ArgumentParser(description="Maps a CSV file with the columns topic and text.")
 parser.add_argument("texts", nargs="?", type=Path, default=Path(__file__).with_name("texts.csv"))
-parser.add_argument("--model", default="cross-encoder/ms-marco-MiniLM-L6-v2")
-parser.add_argument("--budget", type=int, default=3000)
+parser.add_argument("--judge", default="cross-encoder/ms-marco-MiniLM-L6-v2")
+parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
+parser.add_argument("--calls", type=int, default=300, help="each ranks eight texts")
+parser.add_argument("--dimensions", type=int, default=16)
 parser.add_argument("--journal", default="texts.journal")
 parser.add_argument("--picture", default="texts.png")
+parser.add_argument("--new", default="Fry the onions in butter.", help="a text to place afterwards")
 options = parser.parse_args()
 
 with options.texts.open(newline="", encoding="utf-8-sig") as file:
-    rows = list(csv.DictReader(file))
-texts = [row["text"] for row in rows]
-relevance: dict[tuple[int, int], float] = {}
+    topics = {row["text"]: row["topic"] for row in csv.DictReader(file)}
+texts = list(topics)
+encoder, reranker = SentenceTransformer(options.encoder), CrossEncoder(options.judge)
 
 
-@cache
-def model() -> CrossEncoder:
-    return CrossEncoder(options.model)
+def judge(anchor: int, shown: list[int]) -> list[int]:
+    """The positions of the texts shown, from the most relevant."""
+    ranked = reranker.rank(texts[anchor], [texts[item] for item in shown])
+    return [entry["corpus_id"] for entry in ranked]
 
 
-def compare(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
-    """True where the model finds b the more relevant to a."""
-    pairs = list(zip(np.tile(a, 2).tolist(), np.append(b, c).tolist(), strict=True))
-    if new := sorted(set(pairs) - relevance.keys()):
-        scores = model().predict([(texts[query], texts[passage]) for query, passage in new])
-        relevance.update(zip(new, scores, strict=True))
-    to_b, to_c = np.reshape([relevance[pair] for pair in pairs], (2, -1))
-    return to_b > to_c
+# The file keeps the features, which another machine might compute with other last digits.
+features = None if Path(options.journal).exists() else encoder.encode(texts)
+study = lloe.Study(
+    options.journal, texts, options.dimensions, "ranking", features=features, key=options.judge
+)
+study.run(judge, max(options.calls - len(study.comparisons), 0))
+for row in study.history:
+    print("{n_answers:>8,} calls: {held_out_error:.3f} ± {standard_error:.3f}".format(**row))
 
-
-oracle = lloe.CallbackOracle(compare, len(texts), max_batch=256, labels=texts, key=options.model)
-result = lloe.embed(oracle, 2, max_comparisons=options.budget, journal=options.journal)
-print(result)
-result.plot(color=[row["topic"] for row in rows]).figure.savefig(options.picture, dpi=110)
-print(f"The model scored {len(relevance):,} pairs. Wrote {options.picture}.")
+print(result := study.fit())
+result.plot(color=topics).figure.savefig(options.picture, dpi=110)
+point = result.transform(encoder.encode(options.new))
+nearest = texts[int(np.linalg.norm(result.points - point, axis=1).argmin())]
+print(f"With no call, {options.new!r} is placed beside {nearest!r}. Wrote {options.picture}.")
