@@ -15,13 +15,14 @@ if TYPE_CHECKING:
     from ._fit.pipeline import fit
     from ._load import load
     from ._read.studies import read_comparisons
+    from ._study.results import Questions
     from .analyses import GroupComparison, LearningCurve
     from .comparisons import Comparisons
     from .embedding import Embedding
     from .oracles import CallbackOracle, GraphOracle, MatrixOracle, Oracle, VectorOracle
     from .placer import Placer
     from .report import Report
-    from .study import Questions, Study
+    from .study import Study
 
 __all__ = [
     "CallbackOracle",
@@ -66,7 +67,8 @@ _HOMES = {
     "oracles": ["CallbackOracle", "GraphOracle", "MatrixOracle", "Oracle", "VectorOracle"],
     "placer": ["Placer"],
     "report": ["Report"],
-    "study": ["Questions", "Study"],
+    "_study.results": ["Questions"],
+    "study": ["Study"],
 }
 
 

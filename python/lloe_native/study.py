@@ -9,7 +9,7 @@ import os
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -20,17 +20,16 @@ from ._fit.joint import JointFit
 from ._fit.prepared import UnconnectedError
 from ._io.journal import Contents, Row, journal_name, sound_contents
 from ._io.study_file import StudyFile, study_file
-from ._model import kinds
 from ._model.features import FeatureRows, Features
-from ._plot.charts import plot_learning
-from ._read.journals import counted, packed, settings_of, unpacked
+from ._read.journals import counted, settings_of, unpacked
 from ._read.studies import as_comparisons
 from ._study import held_out
-from ._study.answers import answer_bytes, participant_names, question_ids
+from ._study.answers import added_questions, answer_bytes, participant_names, question_ids
 from ._study.design import Design, array_bytes, array_from, feature_records, stored_features
 from ._study.knowledge import ADDED, Learnt, Snapshot
+from ._study.results import History, Questions
 from ._util import checks
-from ._util.labels import listed, positions
+from ._util.labels import listed
 from ._util.progress import Progress
 from ._util.random import Stream, seed_from
 from ._util.resources import require_memory, using_threads
@@ -40,47 +39,6 @@ from .embedding import Embedding, finished
 from .report import Report
 
 _MOST_IN_FLIGHT = 10_000
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Questions:
-    """A batch. A row of `items` has any anchor, and then the options in the order to show."""
-
-    ids: Array
-    items: Array
-    kind: str
-    labels: list[Any] | None
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    @property
-    def _header(self) -> list[str]:
-        anchor = ["anchor"] * (self.kind != "odd_one_out")
-        return ["id", *anchor, *(f"option_{k}" for k in range(self.items.shape[1] - len(anchor)))]
-
-    def _rows(self) -> list[list[Any]]:
-        names = self.items if self.labels is None else np.array(self.labels, object)[self.items]
-        return [
-            [number, *row] for number, row in zip(self.ids.tolist(), names.tolist(), strict=True)
-        ]
-
-    def to_frame(self) -> Any:
-        """Returns a pandas DataFrame of `id`, any `anchor` and `option_0`, …, as labels."""
-        return checks.optional("pandas", "files").DataFrame(self._rows(), columns=self._header)
-
-    def __repr__(self) -> str:
-        return f"Questions: {len(self):,} of kind {self.kind}"
-
-
-class History(list[dict[str, float]]):
-    """A row for each batch: `n_answers` so far, `held_out_error` and its `standard_error`."""
-
-    def plot(self, ax: Any = None) -> Any:
-        """Draws the error against the answers on `ax`, or on new Axes, and returns those."""
-        if not self:
-            raise ValueError("the study has too few answers for a history")
-        return plot_learning([row | {"error": row["held_out_error"]} for row in self], [], ax)
 
 
 class Study:
@@ -321,23 +279,11 @@ class Study:
         """Stores answers gathered elsewhere, matched by label. Returns how many: 0 if it has them
         already.
         """
-        study, design = as_comparisons(comparisons), self._design
-        if (study._forms[:, 0] >= kinds.RATING).any():
-            raise ValueError("a study takes choices and rankings, not ratings or neighbour lists")
-        by_number = study.labels is None
-        numbers = positions(
-            study.labels or range(study.n_items),
-            range(design.n_items) if by_number else design.labels or range(design.n_items),
+        study = as_comparisons(comparisons)
+        data, names = (
+            added_questions(study, self._design),
+            participant_names(study.participants, len(study)),
         )
-        named = np.unique(study._shown[study._shown >= 0])
-        if lacking := study._names(named[numbers[named] < 0]):
-            raise ValueError(f"the study has no item {listed(lacking)}; nothing was stored")
-        shown, data = numbers[study._shown], []
-        for (form, picks), row, length in zip(
-            study._forms.tolist(), shown, study._choices.lengths, strict=True
-        ):
-            data += packed(form, picks, row[None, :length])
-        names = participant_names(study.participants, len(study))
         digest = hashlib.sha256(repr(sorted(zip(names, data, strict=True))).encode()).digest()
         with self._file() as file, file.writing():
             if any(digest == one for *_, one in file.records("added")):

@@ -10,14 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from .._io.journal import JournalFile
+from .._io.journal import SYNC_SECONDS, JournalFile
 from .._util.arrays import SparseRows, row_blocks
 from .._util.types import NO_CAP, Array
 from ..oracles import CallbackOracle, MatrixOracle, Oracle
 from .monitor import UnsoundOracleError
-
-# Answers that come one at a time are synced this often: a sync can take longer than a question.
-_SYNC_SECONDS = 0.1
 
 
 def _fingerprint(oracle: Any, count: int) -> str:
@@ -185,7 +182,7 @@ class Journal:
             self._file.append(np.column_stack([questions[: len(error.sound)], error.sound]))
             raise
         rows = np.column_stack([questions, codes]).astype("<i4")
-        if sync := last or time.monotonic() - self._synced >= _SYNC_SECONDS:
+        if sync := last or time.monotonic() - self._synced >= SYNC_SECONDS:
             self._synced = time.monotonic()
         self._file.append(rows, sync)
         self._places.update(zip(keys, range(len(self._view()), NO_CAP), strict=False))

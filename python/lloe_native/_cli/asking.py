@@ -15,7 +15,8 @@ from .._read.headers import Column, heading, read_sheet
 from .._read.layouts import Options
 from .._read.replies import read_replies
 from .._read.studies import sources_of
-from ..study import Questions, Study
+from .._study.results import Questions
+from ..study import Study
 from .point_files import check_outputs, read_features, suffix_of, where_of, write_table
 
 _SETTINGS = ("items", "dimensions", "kind", "n_options", "features", "key")

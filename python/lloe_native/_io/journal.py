@@ -44,6 +44,8 @@ _STUDY_SCHEMA = (
         for table, unique in _STUDY_TABLES.items()
     ),
 )
+# Answers that come one at a time are synced this often: a sync can take longer than a question.
+SYNC_SECONDS = 0.1
 # Seconds to wait for another process's write.
 _PATIENCE = 120
 # A row of this many answers fits one page, so a lost page takes no others with it.

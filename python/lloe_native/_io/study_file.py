@@ -8,10 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from .journal import Row, connected, insert, intact, make_tables
-
-# Answers that come one at a time are synced this often: a sync can take longer than a question.
-_SYNC_SECONDS = 0.1
+from .journal import SYNC_SECONDS, Row, connected, insert, intact, make_tables
 
 
 class StudyFile:
@@ -22,7 +19,7 @@ class StudyFile:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """All or nothing. What is written then survives a kill, and soon a power cut."""
-        if sync := time.monotonic() - self._synced >= _SYNC_SECONDS:
+        if sync := time.monotonic() - self._synced >= SYNC_SECONDS:
             self._synced = time.monotonic()
         if sync != self._syncing:
             self._database.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")

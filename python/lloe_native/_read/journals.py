@@ -15,9 +15,9 @@ from .._util.types import Array
 from ..comparisons import Comparisons, joined
 
 
-def packed(form: int, picks: int, items: Array) -> list[bytes]:
-    """Each question as a study stores it."""
-    rows = np.column_stack([np.full((len(items), 2), (form, picks)), items]).astype("<i4")
+def packed(forms: Array | tuple[int, int], items: Array) -> list[bytes]:
+    """Each question as a study stores it: its form, its picks and its items."""
+    rows = np.column_stack([np.broadcast_to(forms, (len(items), 2)), items]).astype("<i4")
     return list(map(np.ndarray.tobytes, rows))
 
 

@@ -101,7 +101,7 @@ class Snapshot:
         rounds = {number: array_from(data) for number, _, data in self._predictions}
         if latest is not None:
             rounds[latest.n_answers] = self.predictions(latest)
-        rows = {data: row for row, data in enumerate(packed(self._design.form, 0, self._pool))}
+        rows = {data: row for row, data in enumerate(packed((self._design.form, 0), self._pool))}
         row_of = {
             number: rows.get(data) for number, role, data in self.questions if role == HELD_OUT
         }
@@ -140,7 +140,7 @@ class Snapshot:
         found = learner.questions(rest, known, asked, taken, stream)
         # A small study runs out of questions, and asks them again.
         again = learner.random_questions(stream.integers(design.n_items, rest - len(found)), stream)
-        data = packed(design.form, 0, np.r_[tests, found, again])
+        data = packed((design.form, 0), np.r_[tests, found, again])
         return [
             (self.last_question + 1 + place, HELD_OUT if k < len(tests) else ASKED, data[k])
             for place, k in enumerate(stream.sample(count, count).tolist())
