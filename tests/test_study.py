@@ -192,6 +192,17 @@ def test_a_tiny_study_asks_its_questions_again(path, kind):
     assert study.fit().score(study.comparisons) == 1
 
 
+def test_an_early_fit_places_the_items_that_it_can(path):
+    study = Study(path, 2000, 2, random_state=0)
+    with pytest.raises(ValueError, match="too few answers"):
+        study.fit()
+    batch = study.ask(600)
+    study.tell(batch.ids, batch.ids % 2)
+    with pytest.warns(UserWarning, match="could not place|chance"):
+        assert 3 <= np.isfinite(study.fit().points[:, 0]).sum() < 2000
+    assert len(study.ask(10)) == 10
+
+
 def test_a_version_one_journal_opens_whole_and_goes_on_as_a_study(path):
     folder = Path(__file__).parent / "version1"
     shutil.copy(folder / "journal.db", path)

@@ -10,7 +10,7 @@
 namespace lloe {
 namespace {
 
-constexpr Index kItemBlock = 240;
+constexpr Index kScoreBlock = 240;
 constexpr Index kFeatureShards = 8;
 // The rough Hessian diagonal counts each answer as 1, where a logistic loss has about this.
 constexpr double kCurvature = 0.2;
@@ -31,7 +31,7 @@ FloatRows row_products(const Eigen::Ref<const FloatRows>& rows,
   require(rows.cols() == matrix.rows(), "the rows do not match the matrix");
   const Panels panels(matrix.transpose());
   FloatRows found(rows.rows(), matrix.cols());
-  parallel_blocks(rows.rows(), kItemBlock, [&](Index first, Index last) {
+  parallel_blocks(rows.rows(), kScoreBlock, [&](Index first, Index last) {
     FloatRows sums(last - first, panel_stride(matrix.cols()));
     panels.against<Term::kProduct>({rows.row(first).data(), rows.outerStride()}, last - first,
                                    {sums.data(), sums.cols()});
@@ -45,9 +45,9 @@ FeaturePrior::FeaturePrior(const Eigen::Ref<const FloatRows>& scores, const Poin
   require_points(base);
   require(scores.rows() == base.rows() && scores.size() > 0 && scores.allFinite(),
           "each item needs finite scores");
-  for (Index first = 0; first < scores.rows(); first += kItemBlock) {
+  for (Index first = 0; first < scores.rows(); first += kScoreBlock) {
     transposed_.emplace_back(
-        scores.middleRows(first, std::min(kItemBlock, scores.rows() - first)).transpose());
+        scores.middleRows(first, std::min(kScoreBlock, scores.rows() - first)).transpose());
     squares_ += transposed_.back().rowwise().squaredNorm().cast<double>();
   }
   base_projected_ = projected(base_);
@@ -60,10 +60,10 @@ FloatRows FeaturePrior::projected(Index columns, const Rows& rows) const {
   std::vector<FloatRows> sums(shards);
   parallel_for(shards, [&](Index shard) {
     FloatRows& sum = sums[shard].setZero(scores_.cols(), panel_stride(columns));
-    FloatRows values = FloatRows::Zero(kItemBlock, sum.cols());
+    FloatRows values = FloatRows::Zero(kScoreBlock, sum.cols());
     for (Index b = blocks * shard / shards; b < blocks * (shard + 1) / shards; ++b) {
       const Index count = transposed_[b].cols();
-      rows(b * kItemBlock, count, values.topLeftCorner(count, columns));
+      rows(b * kScoreBlock, count, values.topLeftCorner(count, columns));
       panel_product<Term::kProduct, true>({transposed_[b].data(), count}, sum.rows(),
                                           {values.data(), values.cols()}, count, columns,
                                           {sum.data(), sum.cols()});
@@ -145,7 +145,7 @@ class FeaturePrior::Descent {
   void move(const Eigen::VectorXf& step) {
     const FloatRows coefficients = with_room(coefficients_at(step));
     const auto scale = static_cast<float>(scale_at(step));
-    parallel_blocks(items_, kItemBlock, [&](Index first, Index last) {
+    parallel_blocks(items_, kScoreBlock, [&](Index first, Index last) {
       const Index count = last - first;
       FloatRows sums(count, coefficients.cols());
       panel_product({&prior_.scores_(first, 0), prior_.scores_.cols()}, count,
@@ -174,8 +174,8 @@ class FeaturePrior::Descent {
           const FloatRows offsets = offsets_at(step, first, count);
           by_offsets.middleRows(first, count) =
               offset_steps_.segment(first, count).asDiagonal() * (out + 2 * ridge_ * offsets);
-          squares[first / kItemBlock] = offsets.squaredNorm();
-          by_scale[first / kItemBlock] = out.cwiseProduct(mean_.middleRows(first, count)).sum();
+          squares[first / kScoreBlock] = offsets.squaredNorm();
+          by_scale[first / kScoreBlock] = out.cwiseProduct(mean_.middleRows(first, count)).sum();
         });
     const Index people = offsets_.rows() - items_;
     by_offsets.bottomRows(people) =

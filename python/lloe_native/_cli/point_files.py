@@ -24,6 +24,7 @@ from ..embedding import Embedding
 from ..report import Report
 
 POINTS, PICTURES = (".csv", ".npy"), (".png", ".svg")
+_FRACTION = re.compile(r"-?\d*[.,]\d+(e-?\d+)?").fullmatch
 # A cell that no usual separator or line break would split.
 _PLAIN = re.compile(r'[^",;\t|\r\n]*').fullmatch
 
@@ -124,6 +125,10 @@ def read_features(path: PathLike) -> Any:
     if suffix_of(path) in (".npy", ".npz"):
         return read_vectors(path)
     labels, columns, locate = read_labelled(path)
+    if sum(bool(_FRACTION(label)) for label in labels) > len(labels) / 2:
+        raise ValueError(
+            f"{os.fspath(path)} needs the items' labels, or their numbers, in a column named label"
+        )
     numbers = {name: numbers_in(column, locate) for name, column in columns.items()}
     return optional("pandas", "files").DataFrame(numbers, labels)
 

@@ -24,6 +24,8 @@ FOLDS, _LARGEST_FOLD, _ENOUGH_TO_VALIDATE = 5, 100_000, 15_000
 class UnconnectedError(ValueError):
     """The answers do not tie all the items into one map."""
 
+    largest: Array = np.empty(0, int)  # the items of the largest group
+
 
 class Prepared:
     """Only the items that have enough answers take part, or with `every_item` all of them."""
@@ -91,22 +93,24 @@ class Prepared:
         groups = group_of(shown, forms, questions, self.size)
         if not groups.any():
             return
+        firsts, sizes = np.unique(groups, return_counts=True)
+        largest = self.items[groups == firsts[sizes.argmax()]]
         if thin.any() and len(study.groups()) == 1:
-            raise UnconnectedError(
+            error = UnconnectedError(
                 "some groups of items are joined only through items with under three answers, which"
                 " cannot fix how they lie; fit one group at a time. Those items are among "
                 + listed(study._names(np.flatnonzero(thin)))
             )
-        firsts, sizes = np.unique(groups, return_counts=True)
-        names = study._names(self.items[groups == firsts[sizes.argmax()]])
-        raise UnconnectedError(
-            f"the items fall into {len(sizes)} groups, with under three questions between them, of"
-            " sizes"
-            f" {listed(sorted(sizes.tolist(), reverse=True))}, so they cannot share a map. Fit one"
-            " group at a time: comparisons.groups() returns them, and `where` or a mask selects"
-            " rows."
-            f" The largest holds {listed(names)}"
-        )
+        else:
+            counts = listed(sorted(sizes.tolist(), reverse=True))
+            error = UnconnectedError(
+                f"the items fall into {len(sizes)} groups of sizes {counts}, with under three"
+                " questions between them, so they cannot share a map. Fit one group at a time:"
+                " comparisons.groups() returns them, and `where` or a mask selects rows. The"
+                f" largest holds {listed(study._names(largest))}"
+            )
+        error.largest = largest
+        raise error
 
     def votes(self, answers: Array | None = None) -> Votes:
         """Given a weight or a mask for each answer."""

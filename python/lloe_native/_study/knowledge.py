@@ -84,15 +84,20 @@ class Snapshot:
         return self.is_stale(self.before, _GROWTH)
 
     def learn(self, learner: Learner, progress: Progress) -> tuple[Learnt, JointFit]:
-        """Raises UnconnectedError while the answers are too few for any map."""
+        """While the answers do not tie all the items together, from the largest group."""
         study, before = self.told.comparisons, self.before
         held = np.isin(study._questions, held_out.keys_of(self._pool, self._design))
         fresh = self.told.places >= (before.n_stored if before else -1)
-        known = before.knowledge if before else learner.prior()
-        if not len(study):
-            raise UnconnectedError("the study has no usable answer yet")
-        knowledge, job = learner.learn(study, held & ~held.all(), fresh, known, progress)
-        return Learnt(len(self.answers), len(study), knowledge), job
+        known, count = before.knowledge if before else learner.prior(), len(study)
+        while len(study):
+            try:
+                knowledge, job = learner.learn(study, held & ~held.all(), fresh, known, progress)
+            except UnconnectedError as error:
+                kept = np.isin(study._shown, np.append(error.largest, -1)).all(axis=1)
+                study, held, fresh = study[kept], held[kept], fresh[kept]
+            else:
+                return Learnt(len(self.answers), count, knowledge), job
+        raise UnconnectedError("the study has too few answers for a map")
 
     def predictions(self, learnt: Learnt) -> Array:
         return held_out.predictions(self._pool, learnt.knowledge.points, self._design)
