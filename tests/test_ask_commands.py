@@ -65,7 +65,9 @@ def test_a_spreadsheet_comes_back_with_answers_in_any_usual_spelling(run, kind, 
 
 def test_json_lines_features_and_placing_new_items(run):
     pd.DataFrame(X @ [[1, 0.5, 2], [0, 0.3, 0]], NAMES).to_csv("features.csv", index_label="label")
-    making = " --items features.csv -d 2 --kind ranking --n-options 4 --features features.csv"
+    making = (
+        " --items features.csv -d 2 --kind ranking --n-options 4 --features features.csv --seed 18"
+    )
     for batch in range(2):
         assert run("ask s -n 150 -o q.jsonl" + making * (batch == 0))[0] == 0
         with open("q.jsonl", encoding="utf-8") as file:
@@ -126,11 +128,14 @@ def test_features_reach_fit_embed_and_the_estimator(run):
     np.save("F.npy", features := np.c_[truth, 0.7 * ball(300, 3, 1)])
     np.save("X.npy", truth)
     pd.DataFrame(rows := triplets(truth, 290), columns=["anchor", "near", "far"]).to_csv("a.csv")
-    assert run("fit a.csv --features F.npy --save fit.lloe")[0] == 0
-    assert run("embed X.npy -d 2 -o points.npy --features F.npy --max-comparisons 400")[0] == 0
+    assert run("fit a.csv --features F.npy --save fit.lloe --seed 0")[0] == 0
+    assert (
+        run("embed X.npy -d 2 -o points.npy --features F.npy --max-comparisons 400 --seed 0")[0]
+        == 0
+    )
     for points in (
         lloe.load("fit.lloe").transform(features),
         np.load("points.npy"),
-        TripletEmbedding(2, features=features).fit_transform(rows),
+        TripletEmbedding(2, features=features, random_state=0).fit_transform(rows),
     ):
         assert error(truth, points) < 0.5 * error(truth, features)

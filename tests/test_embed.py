@@ -205,5 +205,11 @@ def test_a_lucky_first_round_does_not_end_a_small_call():
 
 
 def test_the_bar_shows_the_answers_against_the_budget_and_the_held_out_error(capsys):
-    lloe.embed(Judge(ball(300, 2, 0), flip=0.1).oracle(), 2, max_comparisons=9000, progress=True)
+    lloe.embed(
+        Judge(ball(300, 2, 0), flip=0.1).oracle(),
+        2,
+        max_comparisons=9000,
+        random_state=0,
+        progress=True,
+    )
     assert re.search(r"[1-8]\d\d\d/9000 .*held-out error 0\.[012]", capsys.readouterr().err)

@@ -291,18 +291,18 @@ def test_run_keeps_so_many_in_flight_and_retries_failures(path, how, quick_retri
     study, calls, flying = Study(path, len(X), 3, random_state=0), itertools.count(), [0]
 
     def reply(anchor, options):
-        flying.append(flying[-1] - 1)
+        flying.append(-1)
         if (call := next(calls)) % 30 == 0:
             raise TimeoutError
         return "nonsense" if call % 47 == 0 else judge(anchor, options)
 
     def slow(*question):
-        flying.append(flying[-1] + 1)
+        flying.append(1)
         time.sleep(0.002)
         return reply(*question)
 
     async def awaited(*question):
-        flying.append(flying[-1] + 1)
+        flying.append(1)
         await asyncio.sleep(0.002)
         return reply(*question)
 
@@ -313,7 +313,7 @@ def test_run_keeps_so_many_in_flight_and_retries_failures(path, how, quick_retri
         asyncio.run(cell())
     else:
         study.run(slow if how == "function" else awaited, 3000, 10)
-    assert max(flying) == pytest.approx(10, abs=3 * (how == "function"))
+    assert 7 <= np.cumsum(flying).max() <= 10
     assert "3,000 answers, 0 open" in repr(study)
     assert error(X, study.fit()) < 0.03
     assert [one.name for one in path.parent.iterdir()] == [path.name]

@@ -363,7 +363,7 @@ class Study:
                 points = features.own_map(design.n_components)
                 report = Report(method="the features alone", seed=design.seed)
                 return Embedding(
-                    points, report, design.labels, _function=features.function(points, 1e9)
+                    points, report, design.labels, _function=features.completed(points)
                 )
             if self._latest is not None and self._latest[1] is None:
                 self._latest = None

@@ -240,7 +240,7 @@ class _Call:
         function = None
         if self._features is not None:
             with stage("features"):
-                function = self._features.completed(points, built.feature_ratio)
+                function = self._features.completed(points)
                 report.feature_error = checked_error(truth, self._features.own, held_out)[0]
             unplaced = unplaced[:0]
         with stage("check"):
@@ -359,7 +359,7 @@ def _report(request: Request, plan: Plan, built: Built, stored: Stored) -> Repor
         f"Gave {len(reference.patches)} region(s) a reference of their own.": reference.patches,
         _LOOSE.capitalize() + ".": built.loose,
         f"Refined {size:,} items jointly, in {built.rounds} rounds of near ties.": built.rounds,
-        WITHOUT_FEATURES: request.features and built.feature_ratio is None,
+        WITHOUT_FEATURES: request.features and not built.by_features,
         f"Placed {others:,} further items by {how}.": others,
         "Refined every item jointly, among its near neighbours.": plan.neighbour_pass,
         "The budget had nothing to spare for refine_neighbors.": request.refine_neighbors

@@ -56,7 +56,7 @@ class Built:
     error: float = math.nan  # of a reference from rankings, on validation answers
     placement: Placement | None = None  # once one has been set up for the reference
     loose: bool = False  # whether the answers leave the overall layout open
-    feature_ratio: float | None = None  # if the points have a prior from features
+    by_features: bool = False  # whether the points have a prior from features
     answers: Answers = field(default_factory=Answers)  # for a later joint fit, in item numbers
 
 

@@ -29,7 +29,7 @@ def by_features(
     """`earlier` has rows of (a, b, c, answer). The usual rounds go on once features add nothing."""
     size, members = request.n_items, np.arange(request.n_items, dtype=np.int32)
     learner = Learner(size, request.dimension, "triplet", 3, features, gateway.seed)
-    known, stream, ratio, batches = learner.prior(), gateway.stream("batches"), 1.0, 0
+    known, stream, prior, batches = learner.prior(), gateway.stream("batches"), True, 0
     assert known is not None
     total, rows, fitted = gateway.remaining, earlier, 0
     for share in (0, *_BATCHES):
@@ -41,7 +41,7 @@ def by_features(
             continue
         nothing, fitted, batches = np.zeros(len(study), bool), len(rows), batches + 1
         known, job = learner.learn(study, nothing, nothing, known, Progress(False))
-        ratio = job.objective.feature_ratio
+        prior = job.objective.features is not None
         gateway.show(members, known.points)
         if not known.by_features and gateway.remaining:
             answers = Answers.of(rows[:, :3], rows[:, 3])
@@ -54,4 +54,4 @@ def by_features(
     reference = Reference(
         members, points, noise, Anchors.none(), *placement_questions(request, noise, plan)
     )
-    return Built(reference, "all rounds done", rounds=batches, feature_ratio=ratio or None)
+    return Built(reference, "all rounds done", rounds=batches, by_features=prior)

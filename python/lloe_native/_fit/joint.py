@@ -389,10 +389,10 @@ class JointFit:
             report.feature_error = 1 - held_out._choices.agreement(View(features.own)).share
         if objective.features:
             report.feature_regularization = objective.ridge * objective.feature_ratio
-            return features.completed(points, objective.feature_ratio)
-        report.notes.append(WITHOUT_FEATURES)
-        points[self.data.items[~answered]] = np.nan
-        return features.completed(points, None)
+        else:
+            report.notes.append(WITHOUT_FEATURES)
+            points[self.data.items[~answered]] = np.nan
+        return features.completed(points)
 
     def refit(self, answers: Array, start: Array | None = None) -> Array:
         """Points in the map's frame, from the answers with those weights; NaN without any."""

@@ -25,7 +25,7 @@ _MOST_COMPONENTS = 1024
 _NEGLIGIBLE = 1e-6
 # Columns whose spreads differ by more are taken to be in different units.
 _UNEVEN = 3.0
-_RATIOS = 0.03 * 4.0 ** np.arange(9)
+_RATIOS = 0.002 * 6.0 ** np.arange(8)
 # Rows are transformed in blocks of about so many numbers.
 _BLOCK = 2**20
 
@@ -240,28 +240,25 @@ class Features:
         unit, centre, _ = self._at_dimension(dimension)
         return widened(self._base(dimension, unit) - centre, dimension)
 
-    def completed(self, points: Array, ratio: float | None) -> FeatureMap:
-        """The points' function, which also fills in their NaN rows."""
-        function, lacking = self.function(points, ratio), np.isnan(points[:, 0])
+    def completed(self, points: Array) -> FeatureMap:
+        """The function that best gives the points, which also fills in their NaN rows.
+
+        Its penalty is chosen by generalised cross-validation, and is not the fit's: with ample
+        answers the offsets make up for any function, and a fit cannot tell a poor one.
+        """
+        squares, lacking = np.einsum("ij,ij->j", self._scores, self._scores), np.isnan(points[:, 0])
+
+        def error(ratio: float) -> float:
+            residuals = (self._function(points, ratio)(self.rows) - points)[~lacking]
+            freedom = len(points) - 1 - (squares / (squares + ratio)).sum()
+            return float((residuals**2).sum() / max(freedom, 1e-3) ** 2)
+
+        function = self._function(points, min(_RATIOS, key=error))
         if lacking.any():
             points[lacking] = function(self.rows)[lacking]
         return function
 
-    def function(self, points: Array, ratio: float | None = None) -> FeatureMap:
-        """The one that the points share, under that ratio of penalties.
-
-        By default the ratio is chosen by generalised cross-validation.
-        """
-        if ratio is None:
-            squares = np.einsum("ij,ij->j", self._scores, self._scores)
-
-            def error(ratio: float) -> float:
-                residual = np.nansum((self.function(points, ratio)(self.rows) - points) ** 2)
-                return float(
-                    residual / max(len(points) - 1 - (squares / (squares + ratio)).sum(), 1e-3) ** 2
-                )
-
-            return self.function(points, min(_RATIOS, key=error))
+    def _function(self, points: Array, ratio: float) -> FeatureMap:
         (unit, base_centre, prior), centre = (
             self._at_dimension(points.shape[1]),
             np.nanmean(points, axis=0),
