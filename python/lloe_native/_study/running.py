@@ -111,7 +111,7 @@ class Run:
             share = _BATCH if seconds < math.inf else _FIRST_BATCH
             size = max(int(count * share), _SMALLEST_BATCH, 4 * self._concurrency)
             if self._concurrency > 1 and seconds < math.inf and self._call_seconds > _INSTANT:
-                size = max(size, int(2 * self._answers_in(seconds)))  # to outlast the next fit
+                size = max(size, int(3 * self._answers_in(seconds)))  # to outlast the next fit
             size = count - self._given if count - self._given < 1.5 * size else size
             started = time.monotonic()
             rows, error = await loop.run_in_executor(self._threads, self._ask, size)
