@@ -75,6 +75,7 @@ def _print_diagnostics(result: lloe.Embedding) -> None:
         print("Participants who agree least, on answers that were not fitted:")
     ranked = sorted(report.participants, key=lambda one: np.nan_to_num(one["agreement"]))
     for one in ranked[:5] + [one for one in ranked[5:] if one["status"] == "careless"][:25]:
+        name = "(unnamed)" if one["participant"] == "" else one["participant"]
         own = (
             "" if one["own_agreement"] is None else f", {one['own_agreement']:.2f} on their own map"
         )
@@ -84,7 +85,7 @@ def _print_diagnostics(result: lloe.Embedding) -> None:
             else ""
         )
         print(
-            f"  {one['participant']}: {one['agreement']:.2f} of {one['n_answers']}"
+            f"  {name}: {one['agreement']:.2f} of {one['n_answers']}"
             f" answers{own}{checks}: {one['status']}"
         )
 
