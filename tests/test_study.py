@@ -167,6 +167,13 @@ def test_a_pilot_is_added_once_and_by_label(path):
         study.add(Comparisons.from_triplets([[0, 1, 2]], labels=["item 1", "item 2", "stray"]))
 
 
+def test_a_good_pilot_guides_the_first_questions(path):
+    study = Study(path, len(X), 3, random_state=0)
+    study.add(triplets(X, 5000))
+    a, b, c = study.ask(2000).items.T
+    assert np.median(np.abs(D[a, b] - D[a, c])) < 0.15
+
+
 def test_a_study_with_other_settings_is_refused(path):
     Study(path, list("abcdefghij"), 2, "ranking", 4, X[:10], "prompt 1").ask(3)
     same = {"items": list("abcdefghij"), "n_components": 2, "kind": "ranking", "n_options": 4}

@@ -67,11 +67,10 @@ class _RoundsFit(JointFit):
         data, train = self.data, self.data.draws >= held_out
         votes, fresh = data.votes(train), data.votes(train & self._fresh)
         start = _filled(self._known.points[data.items], self._stream)
-        rounds = _rounds(
-            start,
-            self.noise,
-            self._stream,
-            Answers(votes.rows, votes.weights, np.zeros(len(votes.rows), bool)),
+        answers = Answers(votes.rows, votes.weights, np.zeros(len(votes.rows), bool))
+        members = np.arange(data.size, dtype=np.int32)
+        rounds = Rounds(
+            members, self.noise, answers, Start(start), self._stream, core.QuestionSet()
         )
         rows = np.repeat(fresh.rows, fresh.weights.astype(int), axis=0)
         rounds.measure(Answers(rows, np.ones(len(rows)), np.zeros(len(rows), bool)))
@@ -82,17 +81,6 @@ class _RoundsFit(JointFit):
 
 def _filled(points: Array, stream: Stream) -> Array:
     return np.where(np.isnan(points), 0.1 * stream.jitter(*points.shape), points)
-
-
-def _rounds(
-    points: Array,
-    noise: Noise,
-    stream: Stream,
-    answers: Answers,
-    taken: core.QuestionSet | None = None,
-) -> Rounds:
-    members = np.arange(len(points), dtype=np.int32)
-    return Rounds(members, noise, answers, Start(points), stream, taken or core.QuestionSet())
 
 
 @dataclass(frozen=True)
@@ -119,9 +107,13 @@ class Learner:
         progress: Progress,
     ) -> tuple[Knowledge, JointFit]:
         """From the answers that are not `held`. The `fresh` ones came after what is `known`."""
-        settings, job = Settings([self.dimension], features=self.features), None
-        plain = study.kind == "triplet" and known is not None and not known.by_features
-        if plain and known is not None and known.error < _ROUNDS_BELOW:
+        settings = Settings([self.dimension], features=self.features)
+        if (
+            study.kind == "triplet"
+            and known
+            and not known.by_features
+            and known.error < _ROUNDS_BELOW
+        ):
             job = _RoundsFit(study, settings, self.seed, progress, known, fresh)
             points = job.train(held=held)
             return Knowledge(_unit_sized(points), job.noise, False), job
@@ -163,12 +155,10 @@ class Learner:
         """
         leads = np.bincount(asked[:, 0], minlength=self.n_items)
         # Without features, the first points are too rough to choose questions by.
-        rough = known is None or not (
-            known.by_features or asked.size >= 3 * self.n_items * max(4, self.dimension + 1)
-        )
-        order = stream.sample(
-            self.n_items, self.n_items
-        )  # so that no item is favoured by its number
+        many = asked.size >= 3 * self.n_items * max(4, self.dimension + 1)
+        rough = known is None or not (known.by_features or many or known.error < _ROUNDS_BELOW)
+        # In a random order, so that no item is favoured by its number.
+        order = stream.sample(self.n_items, self.n_items)
         points = (
             np.zeros((self.n_items, 1)) if known is None or rough else _filled(known.points, stream)
         )
@@ -206,12 +196,7 @@ class Learner:
             found.append(
                 rounds.questions(int(_LOCAL_SHARE * count), math.inf, neighbours_of(rounds.points))
             )
-        found.append(
-            rounds.questions(
-                count - sum(map(len, found)),
-                rounds.width(False),
-            )
-        )
+        found.append(rounds.questions(count - sum(map(len, found)), rounds.width(False)))
         return np.asarray(order[np.concatenate(found)])
 
 
