@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from .._util.types import PathLike
 from .headers import Column, heading, read_sheet
 from .items import MISSING
-from .layouts import PARTICIPANTS
+from .layouts import usual_participant
 
 
 def one_group_each(pairs: Iterable[tuple[str, str]]) -> dict[str, str | None]:
@@ -34,9 +34,10 @@ def read_groups(
     """The participants are in the column of a usual name, or else in the only other one."""
     sheet = read_sheet(path, lambda cells: heading(column) in map(heading, cells), None, encoding)
     own = sheet.find(column)
-    usual = [heading(participant or ""), *PARTICIPANTS.split()]
-    places = [sheet.find(name) for name in usual if name and name in sheet.headings][:1]
-    places = places or [k for k, name in enumerate(sheet.headings) if name and k != own]
+    given = heading(participant or "")
+    who = given if given and given in sheet.headings else usual_participant(sheet)
+    others = [k for k, name in enumerate(sheet.headings) if name and k != own]
+    places = [sheet.find(who)] if who else others
     if len(places) != 1:
         raise ValueError(
             f"{sheet.table.name} needs a column named participant; its columns are"

@@ -45,7 +45,7 @@ _KNOWN: tuple[tuple[str, str, tuple[str, ...]], ...] = (
     ("quadruplet", "s1 s2 s3 s4 resp", ("1", "0")),
     ("triplet", "s2 s1 s3 resp", ("1", "0")),
 )
-PARTICIPANTS = (
+_PARTICIPANTS = (
     "participant participant_id participant_uid worker_id workerid subject subject_id puid"
     " prolific_pid responseid"
 )
@@ -272,10 +272,13 @@ def _require_whole_ranking(names: list[str], sheet: Sheet) -> None:
         )
 
 
+def usual_participant(sheet: Sheet) -> str | None:
+    """The heading of a column of who answered, if one has a usual name."""
+    return next((name for name in _PARTICIPANTS.split() if name in sheet.headings), None)
+
+
 def find_layout(sheet: Sheet, options: Options) -> Layout:
-    who = options.participant
-    if who is None:
-        who = next((name for name in PARTICIPANTS.split() if name in sheet.headings), None)
+    who = usual_participant(sheet) if options.participant is None else options.participant
     taken = set(map(sheet.find, [*options.where, *([] if who is None else [who])]))
     kind, places, codes, guessed = _places(sheet, options, taken)
     rows, width = selected_rows(sheet, options.where), WIDTHS[kind]

@@ -13,7 +13,7 @@ from .._util.labels import label_text
 from .._util.types import Array, PathLike
 from .headers import Column, Sheet, heading, read_sheet
 from .items import MISSING, item_label
-from .layouts import PARTICIPANTS, Options, as_list, selected_rows
+from .layouts import Options, as_list, selected_rows, usual_participant
 from .positions import INVALID, UNANSWERED, ChoiceReader
 
 _IDS, _ANSWERS = (
@@ -150,12 +150,8 @@ def read_replies(
             f"{sheet.locate(int(rows[row]))}: {answers[kept[row]][:60]!r} does not name each of its"
             f" {len(names)} options once; give --skip-invalid to leave such questions open"
         )
-    usual = (
-        [options.participant]
-        if options.participant
-        else [name for name in PARTICIPANTS.split() if name in sheet.headings]
-    )
-    people = Column.of(sheet.text(sheet.find(usual[0])).take(rows)) if usual else None
+    who = options.participant or usual_participant(sheet)
+    people = Column.of(sheet.text(sheet.find(who)).take(rows)) if who else None
     good = np.flatnonzero(valid).tolist()
     return Replies(
         [numbers[k] for k in good],
