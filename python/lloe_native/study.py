@@ -87,7 +87,7 @@ class Study:
         if len(contents.rows):
             _require_items_of(contents, given, os.fspath(path))
         self._begin(path, contents, given, n_jobs, progress)
-        records = [given.record(), (0, "held out", array_bytes(self._pool))]
+        records = self._first_records()
         if rows is not None:  # features that cannot serve are refused before they are stored
             with using_threads(n_jobs):
                 self.__dict__["_features"] = Features(rows)
@@ -136,12 +136,13 @@ class Study:
     def _file(self) -> AbstractContextManager[StudyFile]:
         return study_file(self.path)
 
+    def _first_records(self) -> list[Row]:
+        return [self._design.record(), (0, "held out", array_bytes(self._pool))]
+
     def _write_settings(self, file: StudyFile) -> None:
         """A journal of `embed` becomes a study only once it is asked or told something."""
         if not file.records("settings"):
-            file.insert(
-                "records", [self._design.record(), (0, "held out", array_bytes(self._pool))]
-            )
+            file.insert("records", self._first_records())
 
     @cached_property
     def _features(self) -> Features | None:
