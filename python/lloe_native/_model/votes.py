@@ -137,10 +137,6 @@ class Deduplicated:
         self._pairs, self._n_answers = _Merged(pairs, who), n_answers
         self._choices = [_Merged(entries, who) for entries in choices]
 
-    @property
-    def rows(self) -> Array:
-        return np.asarray(self._pairs.rows)
-
     def votes(self, answers: Array | None = None) -> Votes:
         """Given a weight or a mask for each answer."""
         answers = np.ones(self._n_answers, bool) if answers is None else answers
