@@ -356,7 +356,6 @@ class JointFit:
         with stage("diagnostics"):
             predictor = self._predictor()
             report.item_errors = data.spread(diagnostics.item_errors(self._votes, self.view.points))
-            answered = np.bincount(self._votes.rows.ravel(), minlength=data.size) > 0
             del self._votes
             report.participants = participant_table(data, self._shared_refit, self._stream)
             report.position_bias = diagnostics.first_option_bias(study, points)
@@ -378,12 +377,12 @@ class JointFit:
         )
         if (features := self._settings.features) is not None:
             with stage("features"):
-                result._function = self._function(features, points, answered)
+                result._function = self._function(features, points)
         unplaced = int(np.isnan(points[:, 0]).sum())
         report.methods = methods_paragraph(study, report, points.shape[1], unplaced, replicates)
         return result
 
-    def _function(self, features: Features, points: Array, answered: Array) -> FeatureMap:
+    def _function(self, features: Features, points: Array) -> FeatureMap:
         report, objective = self._report, self.objective
         if len((held_out := self._study[self._held_out]).rows):
             report.feature_error = 1 - held_out._choices.agreement(View(features.own)).share
@@ -391,7 +390,7 @@ class JointFit:
             report.feature_regularization = objective.ridge * objective.feature_ratio
         else:
             report.notes.append(WITHOUT_FEATURES)
-            points[self.data.items[~answered]] = np.nan
+            points[np.isnan(report.item_errors)] = np.nan  # the items without an answer
         return features.completed(points)
 
     def refit(self, answers: Array, start: Array | None = None) -> Array:
