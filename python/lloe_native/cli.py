@@ -8,10 +8,13 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, NoReturn
 
 from ._version import __version__
 
+# The modules of the commands, which are loaded in turn until one has the command.
+_HOMES = ("vectors", "studies", "asking")
 _FEATURES = "the items' features: a .npy array, or a table of a label and numbers"
 
 
@@ -247,8 +250,6 @@ def _say(message: object, *_: Any, **__: Any) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    from ._cli import asking, studies, vectors
-
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not suit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     # So that a stop from outside also removes a partial output.
@@ -257,7 +258,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _say
             name = arguments.command.replace("-", "_")
-            home = next(one for one in (vectors, studies, asking) if hasattr(one, name))
+            homes = (import_module(f"._cli.{one}", __package__) for one in _HOMES)
+            home = next(one for one in homes if hasattr(one, name))
             getattr(home, name)(arguments)
     except KeyboardInterrupt:
         _say("interrupted")
