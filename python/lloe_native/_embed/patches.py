@@ -7,7 +7,7 @@ the others. By itself it is an ordinary data set. So it is fitted so, and then s
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from .._model.reference import UNLIMITED, Anchors, Reference, shell_count
 from .._native import core
 from .._place.driver import PATCH_REACH, Placement
 from .._util.types import Array
-from .misfit import by_stress
+from .misfit import Trial, by_stress
 from .plan import Request, misfit_sizes
 from .routes import Built, placement_of
 
@@ -38,6 +38,16 @@ _MISSES = 6
 _SMALLEST = 10
 # It stays if it leaves at most this share of the error, on so many questions.
 _GAIN, _QUESTIONS = 0.6, 2000
+# The whole map's error may rise by this share of what the average item gains in its patch.
+_PRICE = 0.5
+
+
+@dataclass(frozen=True)
+class _Patch:
+    reference: Reference
+    rows: Array  # of the sample
+    points: Array  # for those rows, set into the map
+    gain: float  # in the error among them
 
 
 def _cluster_about(
@@ -119,10 +129,10 @@ def _local_reference(
 
 
 def _patch(
-    gateway: Gateway, request: Request, whole: Reference, items: Array, points: Array
-) -> tuple[Reference, Array] | None:
-    """A reference for the items, and their new points; None if those are not clearly better."""
-    stream, size = gateway.stream("patch"), len(items)
+    gateway: Gateway, request: Request, whole: Reference, rows: Array, items: Array, points: Array
+) -> _Patch | None:
+    """For those rows of the sample; None if their new points are not clearly better."""
+    stream, size, items, points = gateway.stream("patch"), len(rows), items[rows], points[rows]
     questions = stream.triplets(size, np.sort(stream.integers(size, min(_QUESTIONS, 20 * size))))
     truth = gateway.asker.ask(items[questions])
     before, count = error_rate(truth, predict(points, questions))
@@ -132,16 +142,38 @@ def _patch(
         gateway, request, whole, items[: max(_PATCH_SIZE, 8 * request.dimension)]
     )
     placed = Placement(local, gateway.oracle).place(gateway.asker, items, UNLIMITED)
-    if not (
-        np.isfinite(placed).all()
-        and error_rate(truth, predict(placed, questions))[0] < _GAIN * before
-    ):
+    after = error_rate(truth, predict(placed, questions))[0]
+    if not (np.isfinite(placed).all() and after < _GAIN * before):
         return None
     # The map may have thrown some of them far away.
     offsets = points - (centre := np.median(points, axis=0))
     apart = np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-300
     placed = core.aligned_to(placed, centre + offsets * np.minimum(1, 2 * np.median(apart) / apart))
-    return (local, placed) if np.isfinite(placed).all() and np.ptp(placed, axis=0).any() else None
+    spread = np.isfinite(placed).all() and np.ptp(placed, axis=0).any()
+    return _Patch(local, rows, placed, before - after) if spread else None
+
+
+def _rows_in(among: Array, wanted: Array) -> Array:
+    return np.asarray((order := np.argsort(among))[np.searchsorted(among, wanted, sorter=order)])
+
+
+def _joined(whole: Reference, patches: list[_Patch], items: Array, points: Array) -> Reference:
+    parts, points = [whole, *(patch.reference for patch in patches)], points.copy()
+    for patch in patches:
+        points[patch.rows] = patch.points
+    members = np.concatenate([part.items for part in parts])
+    members = members[np.sort(np.unique(members, return_index=True)[1])]
+    anchors = Anchors.joined(
+        part.anchors.renumbered(_rows_in(members, part.items)) for part in parts
+    )
+    starts = np.cumsum([len(part.anchors.viewpoints) for part in parts[:-1]])
+    return replace(
+        whole,
+        items=members,
+        points=points[_rows_in(items, members)],
+        anchors=anchors,
+        patches=tuple(starts.tolist()),
+    )
 
 
 def _sample_size(request: Request, built: Built) -> int:
@@ -159,33 +191,20 @@ def mended(gateway: Gateway, request: Request, built: Built, draw: Callable[[int
     outside = ~np.isin(sample, whole.items)
     placement.remember(sample[outside], points[outside])
     items, points = sample[np.isfinite(points[:, 0])], points[np.isfinite(points[:, 0])]
-    regions, patches = check_regions(gateway, items, points), []
+    regions, patches, patched = check_regions(gateway, items, points), [], points.copy()
     if regions.worst > _WRONG:
-        for rows in _areas(gateway, _wrong(regions, points, built.fits), items, points):
-            if found := _patch(gateway, request, whole, items[rows], points[rows]):
-                patches.append(found[0])
-                points[rows] = found[1]
-    if not patches:
-        return replace(built, placement=placement)
-
-    parts = [whole, *patches]
-    members = np.concatenate([part.items for part in parts])
-    members = members[np.sort(np.unique(members, return_index=True)[1])]
-
-    def rows_in(among: Array, wanted: Array) -> Array:
-        return np.asarray(
-            (order := np.argsort(among))[np.searchsorted(among, wanted, sorter=order)]
-        )
-
-    anchors = Anchors.joined(
-        part.anchors.renumbered(rows_in(members, part.items)) for part in parts
-    )
-    starts = np.cumsum([len(part.anchors.viewpoints) for part in parts[:-1]])
-    reference = replace(
-        whole,
-        items=members,
-        points=points[rows_in(items, members)],
-        anchors=anchors,
-        patches=tuple(starts.tolist()),
-    )
-    return replace(built, reference=reference, placement=None)
+        for rows in _areas(gateway, _wrong(regions, points, built.fits), items, patched):
+            if patch := _patch(gateway, request, whole, rows, items, points):
+                patches.append(patch)
+                patched[rows] = patch.points
+    # Where the data does not fit, a patch uses axes that the rest of the map needs, and may take
+    # in items that it was not fitted to. The last ones, which are no clusters, go first.
+    trial = Trial(gateway, whole) if patches and not built.fits else None
+    before = trial.error(placement) if trial else 0.0
+    while patches:
+        joined = Placement(_joined(whole, patches, items, points), gateway.oracle)
+        gain = sum(patch.gain * len(patch.rows) for patch in patches) / len(items)
+        if not trial or trial.error(joined) <= before + _PRICE * gain:
+            return replace(built, reference=joined.reference, placement=joined)
+        patches.pop()
+    return replace(built, placement=placement)
