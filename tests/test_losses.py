@@ -146,8 +146,9 @@ def test_the_landmark_loss_matches_finite_differences_and_ignores_scale(gaps):
     assert core.landmark_loss(*both, X, 0.3)[0] < value / 4
 
 
+@pytest.mark.parametrize("rise", [0, 1.5])
 @pytest.mark.parametrize("limited", [False, True])
-def test_the_stress_of_rankings_matches_finite_differences_and_ignores_scale(limited):
+def test_the_stress_of_rankings_matches_finite_differences_and_ignores_scale(limited, rise):
     truth, rng = ball(300, 3, 0), np.random.default_rng(0)
     D = np.round(distances(truth), 2)
     D[limited & (D > 1)] = np.inf
@@ -156,11 +157,11 @@ def test_the_stress_of_rankings_matches_finite_differences_and_ignores_scale(lim
     oracle = lloe.MatrixOracle(D)._native
     rankings.extend(core.Asker(oracle, 10**9), members, members[None], 10**6)
     points = truth + 0.2 * rng.normal(size=truth.shape)
-    loss, gradient = core.rank_stress(rankings, points, points)
-    assert core.rank_stress(rankings, points, 3 * points)[0] == pytest.approx(loss, rel=1e-4)
-    assert core.rank_stress(rankings, truth, truth)[0] < loss / 100
+    loss, gradient = core.rank_stress(rankings, points, points, rise)
+    assert core.rank_stress(rankings, points, 3 * points, rise)[0] == pytest.approx(loss, rel=1e-4)
+    assert core.rank_stress(rankings, truth, truth, 0)[0] < loss / 100
     for step in (gradient / np.abs(gradient).max(), np.sign(gradient) * rng.random(truth.shape)):
         ahead, behind = (
-            core.rank_stress(rankings, points, points + h * step)[0] for h in (1e-3, -1e-3)
+            core.rank_stress(rankings, points, points + h * step, rise)[0] for h in (1e-3, -1e-3)
         )
         assert (ahead - behind) / 2e-3 == pytest.approx((gradient * step).sum(), rel=0.01)

@@ -40,6 +40,15 @@ def test_a_small_cluster_among_data_that_does_not_fit():
     assert error(X[:200], lloe.embed(X, 5, random_state=0).points[:200]) < 0.03
 
 
+@pytest.mark.parametrize(
+    ("n", "width", "centers", "d"), [(6000, 30, 10, 10), (6000, 10, 3, 2), (300, 30, 6, 8)]
+)
+def test_clusters_that_do_not_fit_do_not_shrink_to_points(n, width, centers, d):
+    X = blobs(n, width, 0, centers=centers)
+    axes = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[2][:d]
+    assert error(X, lloe.embed(X, d, random_state=0)) < error(X, X @ axes.T) + 0.006
+
+
 def test_patches_serve_callbacks_budgets_and_saved_models(tmp_path):
     X = blobs(4400, 12, 0, centers=4, cluster_std=0.02)
     result, new = lloe.embed(Judge(X[:4000]).oracle(), 12, random_state=0), np.arange(4000, 4400)

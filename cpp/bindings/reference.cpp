@@ -92,20 +92,20 @@ void bind_reference(py::module_& module) {
         return std::pair(std::move(points), summary);
       },
       "by_landmark"_a, "by_item"_a, "start"_a, "margin"_a, "damping"_a, "evaluations"_a);
-  module.def("descend_stress", [](const Rankings& rankings, const Array<double>& start,
+  module.def("descend_stress", [](const Rankings& rankings, const Array<double>& start, double rise,
                                   double damping, int evaluations, double tolerance) {
     Points points = rows_of(start);
     const auto summary = released([&] {
-      return descend_stress(rankings, damping,
+      return descend_stress(rankings, rise, damping,
                             {.max_evaluations = evaluations, .loss_tolerance = tolerance}, points);
     });
     return std::pair(std::move(points), summary);
   });
   module.def("rank_stress", [](const Rankings& rankings, const Array<double>& grouping,
-                               const Array<double>& points) {
+                               const Array<double>& points, double rise) {
     Points gradient;
     const double loss = released([&, first = rows_of(grouping), view = rows_of(points)] {
-      return RankStress(rankings, first)(view, gradient);
+      return RankStress(rankings, first, rise)(view, gradient);
     });
     return std::pair(loss, std::move(gradient));
   });

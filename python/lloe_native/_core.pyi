@@ -84,9 +84,17 @@ def descend_lsoe(
     evaluations: int,
 ) -> tuple[Array, SolverSummary]: ...
 def descend_stress(
-    rankings: Rankings, start: Array, damping: float, evaluations: int, tolerance: float, /
+    rankings: Rankings,
+    start: Array,
+    rise: float,
+    damping: float,
+    evaluations: int,
+    tolerance: float,
+    /,
 ) -> tuple[Array, SolverSummary]: ...
-def rank_stress(rankings: Rankings, grouping: Array, points: Array, /) -> tuple[float, Array]: ...
+def rank_stress(
+    rankings: Rankings, grouping: Array, points: Array, rise: float, /
+) -> tuple[float, Array]: ...
 def landmark_loss(
     by_landmark: Rankings, by_item: Rankings, points: Array, margin: float, /
 ) -> tuple[float, Array]: ...

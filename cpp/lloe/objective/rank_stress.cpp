@@ -40,8 +40,9 @@ void RankStress::measure(const PointsView& points, const Visit& visit) {
   });
 }
 
-RankStress::RankStress(const Rankings& rankings, const PointsView& points)
+RankStress::RankStress(const Rankings& rankings, const PointsView& points, double rise)
     : rankings_(rankings),
+      rise_(rise),
       items_(points.rows()),
       stride_(panel_stride(items_)),
       group_of_(RowMatrix<Group>::Constant(std::ssize(rankings.all), stride_, kAbsent)),
@@ -80,11 +81,13 @@ void RankStress::group(Index row) {
     ++groups.sizes.back();
   }
   groups.gauge.assign(groups.sizes.size(), 0);
-  groups.fitted = groups.gauge;
+  groups.fitted = groups.ramp = groups.gauge;
   const double turn = 2 * std::numbers::pi / static_cast<double>(length);
   double place = 0;
   double before = 1;
   for (size_t g = kFirst; g < groups.sizes.size(); ++g) {
+    groups.ramp[g] = static_cast<float>(rise_ * (place + groups.sizes[g] / 2) /
+                                        static_cast<double>(length * length));
     const double after = std::cos(turn * (place += groups.sizes[g]));
     groups.gauge[g] = static_cast<float>(
         (after - std::exchange(before, after)) / (turn * groups.sizes[g]) + kMeanShare);
@@ -113,22 +116,28 @@ RankStress::Sums RankStress::fit(Index row) {
   }
   Sums sums;
   isotonic.clear();
-  double total = 0;
+  const auto total = [&](Index g) { return moments[g].sum + double{fitted[g]} * groups.sizes[g]; };
+  double all = 0;
   for (Index g = kFirst; g < count; ++g) {
-    total = moments[g].sum + double{fitted[g]} * groups.sizes[g];
-    isotonic.add(total, groups.sizes[g]);
-    sums.spread += total * groups.gauge[g];
+    all += total(g);
+    sums.spread += total(g) * groups.gauge[g];
   }
+  for (Index g = kFirst; g < count; ++g)
+    isotonic.add(total(g) - all * groups.ramp[g] * groups.sizes[g], groups.sizes[g]);
+  groups.range = static_cast<float>(total(count - 1) / groups.sizes.back());
+  double shift = 0;
   Index g = kFirst;
   for (const Isotonic::Pool& pool : isotonic.pools()) {
-    const double level = pool.mean();
+    const double mean = pool.mean();
     for (const Index end = g + pool.observations; g < end; ++g) {
+      const double level = mean + all * groups.ramp[g];
       const double move = level - std::exchange(fitted[g], static_cast<float>(level));
       sums.squares += moments[g].squares + move * (move * groups.sizes[g] - 2 * moments[g].sum);
+      shift += (moments[g].sum - move * groups.sizes[g]) * groups.ramp[g];
     }
   }
+  groups.shift = static_cast<float>(shift);
   if (!groups.any_beyond) return sums;
-  groups.range = static_cast<float>(total / groups.sizes.back());
   Pack inside = Pack::Zero();
   Pack squares = Pack::Zero();
   for (Index j = 0; j < items_; j += kLanes) {
@@ -149,7 +158,7 @@ void RankStress::differentiate(Index row, float loss_over_spread) {
   buffer.resize(groups.sizes.size());
   float* targets = buffer.data();
   for (size_t g = 0; g < buffer.size(); ++g)
-    targets[g] = groups.fitted[g] + loss_over_spread * groups.gauge[g];
+    targets[g] = groups.fitted[g] + groups.shift + loss_over_spread * groups.gauge[g];
   targets[kBeyond] = groups.range;
   float* distances = &distances_(row, 0);
   const Group* group_of = &group_of_(row, 0);

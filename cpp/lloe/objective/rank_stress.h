@@ -11,8 +11,10 @@ namespace lloe {
 // share a group. A loose item that lies beyond a ranking's end is only held outside its last group.
 class RankStress {
  public:
-  // The groups are cut where `points` show a gap, as between two clusters.
-  RankStress(const Rankings& rankings, const PointsView& points);
+  // The groups are cut where `points` show a gap, as between two clusters. The fit has a least
+  // slope, which over a whole ranking adds up to `rise` times its mean distance. A level fit would
+  // let clusters shrink to points, all equally far apart, where the stress is zero.
+  RankStress(const Rankings& rankings, const PointsView& points, double rise);
 
   // Infinite if the points order the rankings backwards on the whole.
   double operator()(const PointsView& points, Points& gradient);
@@ -27,6 +29,8 @@ class RankStress {
 
   struct Groups {
     std::vector<float> sizes, gauge, fitted;
+    std::vector<float> ramp;  // the least rise up to each group, for each unit of summed distance
+    float shift = 0;          // of every residual in the gradient, as the ramp moves with that sum
     bool any_beyond = false;
     float range = 0;  // the mean distance of the last group
   };
@@ -41,6 +45,7 @@ class RankStress {
   void differentiate(Index row, float loss_over_spread);
 
   const Rankings& rankings_;
+  double rise_;
   Index items_, stride_;
   RowMatrix<Group> group_of_;  // ranking × item
   std::vector<Groups> groups_;

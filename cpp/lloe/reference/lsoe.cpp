@@ -57,14 +57,14 @@ SolverSummary descend_lsoe(const Rankings& by_landmark, const Rankings& by_item,
   return preconditioner.minimize(solver, std::ref(loss), points);
 }
 
-SolverSummary descend_stress(const Rankings& rankings, double damping, const SolverOptions& solver,
-                             Points& points) {
+SolverSummary descend_stress(const Rankings& rankings, double rise, double damping,
+                             const SolverOptions& solver, Points& points) {
   require_points(points);
   const Index count = std::ssize(rankings.all);
   require(points.rows() >= 2 && count >= 1, "too few points");
   const ThreadsIf threads(points.rows() * count > 40000);
   standardise(points);
-  RankStress loss(rankings, points);
+  RankStress loss(rankings, points, rise);
   Points gradient;
   if (std::isinf(loss(points, gradient))) return {.loss = std::numeric_limits<double>::infinity()};
   Vector entries = Vector::Ones(points.rows());

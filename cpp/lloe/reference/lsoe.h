@@ -15,7 +15,7 @@ SolverSummary descend_lsoe(const Rankings& by_landmark, const Rankings& by_item,
                            const LsoeOptions& options, const SolverOptions& solver, Points& points);
 
 // The same for the stress of long rankings, which suits data that does not fit.
-SolverSummary descend_stress(const Rankings& rankings, double damping, const SolverOptions& solver,
-                             Points& points);
+SolverSummary descend_stress(const Rankings& rankings, double rise, double damping,
+                             const SolverOptions& solver, Points& points);
 
 }  // namespace lloe

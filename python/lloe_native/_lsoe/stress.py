@@ -20,6 +20,9 @@ _WORK, _FEWEST, _MOST = 60_000_000, 24, 100
 # ties of each ranking instead. In few dimensions that gains nothing.
 _FEW, _ROWS_EACH = 600, 1000
 _DAMPING, _TOLERANCE = 0.3, 3e-3
+# The fit's least rise along a ranking is the first of these plus the start's error, since misfit is
+# what shrinks clusters. Above the second it would bend the distances of ordinary data.
+_LEAST_RISE, _MOST_RISE = 0.12, 0.33
 # The error is measured on so many rankings, from every so many'th entry.
 _CHECKED, _CHECK_LENGTH = 24, 256
 
@@ -49,15 +52,16 @@ def fit_stress(
     """The first `viewpoints` members rank all of them."""
     size, points = len(members), start
     rankings = rank_from(gateway, members, np.arange(viewpoints), np.arange(size)[None], 1)
+    rows = np.arange(size)[-_CHECKED:]
+    check = rank_from(gateway, members, rows, np.arange(size)[None, -_CHECK_LENGTH:], 1)
+    rise = min(_LEAST_RISE + np.nan_to_num(check.error(start)), _MOST_RISE)
     evaluations = int(np.clip(_WORK // (size * viewpoints), _FEWEST, _MOST))
     sharpen = size == gateway.oracle.size <= _FEW and start.shape[1] > 3
     evaluations //= 2 if sharpen else 1
     # The second stage has the first one's gaps and curvature to go by.
     for share in (evaluations // 3, evaluations - evaluations // 3):
-        points, summary = core.descend_stress(rankings, points, _DAMPING, share, _TOLERANCE)
+        points, summary = core.descend_stress(rankings, points, rise, _DAMPING, share, _TOLERANCE)
         gateway.progress.advance()
     if sharpen:
         points = _sharpened(rankings, points)
-    rows = np.arange(size)[-_CHECKED:]
-    check = rank_from(gateway, members, rows, np.arange(size)[None, -_CHECK_LENGTH:], 1)
     return rankings, Descent(points, check.error(points), summary.loss, summary.stop, 0)
