@@ -98,7 +98,8 @@ class Placement:
             inside = asker.ask(questions) == FIRST
             rows, waiting = waiting[inside], waiting[~inside]
             if len(rows):
-                placed = patch.place_new(asker, items[rows], allowance - share - len(self._borders))
+                own = allowance - share - len(self._borders)
+                placed = patch.place_new(asker, items[rows], own, as_patch=True)
                 apart = np.square(placed - patch.reference.points[border.middle]).sum(axis=1)
                 # An item well outside the patch is better placed by the whole reference.
                 placed[apart > (2 * border.reach) ** 2] = np.nan
@@ -148,7 +149,9 @@ class Placement:
             points[~known] = self.place_new(asker, items[~known], allowance)
         return points
 
-    def place_new(self, asker: core.Asker, items: Array, allowance: int) -> Array:
+    def place_new(
+        self, asker: core.Asker, items: Array, allowance: int, *, as_patch: bool = False
+    ) -> Array:
         reference = self.reference
         asker.saturates = reference.noise.saturated
         if not reference.uses_shells(allowance):
@@ -162,6 +165,9 @@ class Placement:
         points, uncertain = self.shells.place(
             asker, items, reference.noise.votes, allowance - spare, reference.steps
         )
+        if reference.has_misfit_anchors and as_patch:  # it would put a far item at its own edge
+            points[np.flatnonzero(uncertain)] = np.nan
+            return self._restored(points)
         if reference.has_misfit_anchors:  # so many say where even a far item lies
             uncertain = np.isnan(points[:, 0])
         if spare >= usual // 2 and uncertain.any():
