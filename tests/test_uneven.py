@@ -41,12 +41,20 @@ def test_a_small_cluster_among_data_that_does_not_fit():
 
 
 @pytest.mark.parametrize(
-    ("n", "width", "centers", "d"), [(6000, 30, 10, 10), (6000, 10, 3, 2), (300, 30, 6, 8)]
+    ("n", "width", "centers", "d"),
+    [(6000, 30, 10, 10), (6000, 10, 3, 2), (1200, 30, 10, 10), (300, 30, 6, 8)],
 )
 def test_clusters_that_do_not_fit_do_not_shrink_to_points(n, width, centers, d):
     X = blobs(n, width, 0, centers=centers)
     axes = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[2][:d]
     assert error(X, lloe.embed(X, d, random_state=0)) < error(X, X @ axes.T) + 0.006
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_dense_core_that_does_not_fit_is_not_mended_at_the_cost_of_the_whole_map(seed):
+    X = np.random.default_rng(seed).normal(size=(20_000, 40)) / np.arange(1, 41)
+    X[:200] = 0.3 * X[:200, ::-1] + np.eye(40)[7]
+    assert error(X, lloe.embed(X, 5, random_state=seed)) < 0.035
 
 
 def test_patches_serve_callbacks_budgets_and_saved_models(tmp_path):

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -38,8 +40,9 @@ _MISSES = 6
 _SMALLEST = 10
 # It stays if it leaves at most this share of the error, on so many questions.
 _GAIN, _QUESTIONS = 0.6, 2000
-# The whole map's error may rise by this share of what the average item gains in its patch.
-_PRICE = 0.5
+# The whole map's error may rise by this share of what the average item gains in its patch, and by
+# this share of itself.
+_PRICE, _MOST_RISE = 0.5, 0.25
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,22 @@ class _Patch:
     rows: Array  # of the sample
     points: Array  # for those rows, set into the map
     gain: float  # in the error among them
+
+
+class _Ceiling:
+    """Where the data does not fit, a patch takes axes that comparisons from afar have a use for."""
+
+    def __init__(self, gateway: Gateway, unpatched: Placement) -> None:
+        self._gateway, self._unpatched = gateway, unpatched
+
+    @cached_property
+    def _trial(self) -> tuple[Trial, float]:
+        trial = Trial(self._gateway, self._unpatched.reference)
+        return trial, trial.error(self._unpatched)
+
+    def allows(self, patched: Placement, gain: float) -> bool:
+        trial, before = self._trial
+        return trial.error(patched) <= before + min(_PRICE * gain, _MOST_RISE * before)
 
 
 def _cluster_about(
@@ -82,7 +101,7 @@ def _wrong(regions: Regions, points: Array, fits: bool) -> Array:
             np.square(some[:, k] - centres[:, k, None])
             for k in range(min(points.shape[1], _GAP_AXES))
         )
-        reach = np.sort(squares)[:, len(some) // 200 + 3 : int(_LARGEST_SHARE * len(some))] + 1e-30
+        reach = np.sort(squares)[:, len(some) // 400 + 3 : int(_LARGEST_SHARE * len(some))] + 1e-30
         apart = (reach[:, 1:] > _GAP**2 * reach[:, :-1]).any(axis=1)
         wrong &= apart | (regions.errors > _UNUSUAL * np.median(regions.errors))
     return np.asarray(regions.rows[wrong][np.argsort(-regions.errors[wrong], kind="stable")])
@@ -158,9 +177,7 @@ def _rows_in(among: Array, wanted: Array) -> Array:
 
 
 def _joined(whole: Reference, patches: list[_Patch], items: Array, points: Array) -> Reference:
-    parts, points = [whole, *(patch.reference for patch in patches)], points.copy()
-    for patch in patches:
-        points[patch.rows] = patch.points
+    parts = [whole, *(patch.reference for patch in patches)]
     members = np.concatenate([part.items for part in parts])
     members = members[np.sort(np.unique(members, return_index=True)[1])]
     anchors = Anchors.joined(
@@ -191,20 +208,25 @@ def mended(gateway: Gateway, request: Request, built: Built, draw: Callable[[int
     outside = ~np.isin(sample, whole.items)
     placement.remember(sample[outside], points[outside])
     items, points = sample[np.isfinite(points[:, 0])], points[np.isfinite(points[:, 0])]
-    regions, patches, patched = check_regions(gateway, items, points), [], points.copy()
-    if regions.worst > _WRONG:
+    built, regions = replace(built, placement=placement), check_regions(gateway, items, points)
+    if not regions.worst > _WRONG:
+        return built
+    patches: list[_Patch] = []
+    patched, ceiling = points.copy(), _Ceiling(gateway, placement)
+
+    def found() -> Iterator[_Patch]:
         for rows in _areas(gateway, _wrong(regions, points, built.fits), items, patched):
             if patch := _patch(gateway, request, whole, rows, items, points):
-                patches.append(patch)
                 patched[rows] = patch.points
-    # Where the data does not fit, a patch uses axes that the rest of the map needs, and may take
-    # in items that it was not fitted to. The last ones, which are no clusters, go first.
-    trial = Trial(gateway, whole) if patches and not built.fits else None
-    before = trial.error(placement) if trial else 0.0
-    while patches:
-        joined = Placement(_joined(whole, patches, items, points), gateway.oracle)
+                yield patch
+
+    # In growing batches: a trial costs more than a patch, and one refusal ends the search.
+    waiting = found()
+    while batch := list(islice(waiting, 1 + 2 * len(patches))):
+        patches += batch
+        joined = Placement(_joined(whole, patches, items, patched), gateway.oracle)
         gain = sum(patch.gain * len(patch.rows) for patch in patches) / len(items)
-        if not trial or trial.error(joined) <= before + _PRICE * gain:
-            return replace(built, reference=joined.reference, placement=joined)
-        patches.pop()
-    return replace(built, placement=placement)
+        if not (built.fits or ceiling.allows(joined, gain)):
+            break
+        built = replace(built, reference=joined.reference, placement=joined)
+    return built
