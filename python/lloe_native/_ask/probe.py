@@ -29,7 +29,10 @@ def ask_cycles(gateway: Gateway, quartets: Array) -> tuple[Array, int, int]:
     """
     questions = quartets[:, [0, 1, 2, 0, 2, 3, 0, 3, 1]].reshape(-1, 3)
     paid = gateway.affordable(questions).reshape(-1, 3).all(axis=1)
-    answers = gateway.asker.ask(questions[np.repeat(paid, 3)]).reshape(-1, 3)
+    questions = questions[np.repeat(paid, 3)]
+    # A graph searches once for a run of questions from one viewpoint.
+    answers = gateway.asker.ask(questions[np.argsort(questions[:, 0], kind="stable")])
+    answers = answers.reshape(-1, 3)
     complete = answers[(np.abs(answers) == 1).all(axis=1)]
     return answers, len(complete), int((np.abs(complete.sum(axis=1)) == 3).sum())
 
