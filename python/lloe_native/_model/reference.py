@@ -83,10 +83,12 @@ class Anchors:
 
     def renumbered(self, numbers: Array) -> Anchors:
         """Without the entries whose new number is negative."""
-        order = numbers.astype(np.int32)[self.order]
-        blocks = np.cumsum(self.tied == 0)[stays := order >= 0]
+        viewpoints, order = (numbers.astype(np.int32)[one] for one in (self.viewpoints, self.order))
+        if (stays := order >= 0).all():
+            return Anchors(viewpoints, self.offsets, order, self.tied)
+        blocks = np.cumsum(self.tied == 0)[stays]
         return Anchors(
-            numbers[self.viewpoints].astype(np.int32),
+            viewpoints,
             np.append(0, np.cumsum(stays))[self.offsets],
             order[stays],
             (np.diff(blocks, prepend=-1) == 0).astype(np.uint8),
