@@ -21,8 +21,9 @@ _WORK, _FEWEST, _MOST = 60_000_000, 24, 100
 _FEW, _ROWS_EACH = 600, 1000
 _DAMPING, _TOLERANCE = 0.3, 3e-3
 # The fit's least rise along a ranking is the first of these plus the start's error, since misfit is
-# what shrinks clusters. Above the second it would bend the distances of ordinary data.
-_LEAST_RISE, _MOST_RISE = 0.12, 0.33
+# what shrinks clusters. It stays under the second over √d, which is how far distances vary in d
+# dimensions.
+_LEAST_RISE, _MOST_RISE = 0.12, 1.6
 # The error is measured on so many rankings, from every so many'th entry.
 _CHECKED, _CHECK_LENGTH = 24, 256
 
@@ -54,7 +55,7 @@ def fit_stress(
     rankings = rank_from(gateway, members, np.arange(viewpoints), np.arange(size)[None], 1)
     rows = np.arange(size)[-_CHECKED:]
     check = rank_from(gateway, members, rows, np.arange(size)[None, -_CHECK_LENGTH:], 1)
-    rise = min(_LEAST_RISE + np.nan_to_num(check.error(start)), _MOST_RISE)
+    rise = min(_LEAST_RISE + np.nan_to_num(check.error(start)), _MOST_RISE / start.shape[1] ** 0.5)
     evaluations = int(np.clip(_WORK // (size * viewpoints), _FEWEST, _MOST))
     sharpen = size == gateway.oracle.size <= _FEW and start.shape[1] > 3
     evaluations //= 2 if sharpen else 1
