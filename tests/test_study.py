@@ -363,6 +363,40 @@ def test_a_judge_that_is_stuck_is_stopped_and_its_answers_are_not_kept(path, stu
     assert " 0 answers, 1,000 open" in repr(study)
 
 
+@pytest.mark.parametrize("concurrency", [1, 8])
+@pytest.mark.parametrize("fault", ["outage", "one side", "a yes or nothing"])
+@pytest.mark.parametrize("kind", ["triplet", "odd_one_out", "ranking"])
+def test_a_judge_that_breaks_midway_loses_only_its_broken_answers(path, kind, fault, concurrency):
+    study, calls = Study(path, len(X), 3, kind, random_state=0), itertools.count(1)
+    first = list(range(8)) if kind == "ranking" else 0
+
+    async def breaking(anchor, options):
+        if (call := next(calls)) <= 300:
+            return answers_to(np.array([options if anchor is None else [anchor, *options]]), kind)[
+                0
+            ]
+        return first if fault == "one side" or (fault != "outage" and call % 2) else None
+
+    with pytest.raises(ValueError, match="in a row"):
+        study.run(breaking, 4000, concurrency)
+    assert 285 <= len(study.comparisons) <= 301
+    assert study.comparisons.n_unanswered <= 1
+    assert next(calls) < (560 if fault == "one side" else 420)
+
+
+def test_a_judge_that_cannot_tell_for_a_long_stretch_of_hard_questions_goes_on(path):
+    study, easy = Study(path, len(X), 3, random_state=0), set()
+
+    def limited(anchor, options):
+        question = anchor, frozenset(options)
+        if len(easy) < 100:
+            easy.add(question)
+        return judge(anchor, options) if question in easy else None
+
+    study.run(limited, 700)
+    assert (len(study.comparisons), study.comparisons.n_unanswered) == (100, 600)
+
+
 def test_a_journal_of_embed_for_other_items_or_another_judge_is_refused(path):
     lloe.embed(
         Judge(X[:30]).oracle(key="model 1"), 2, max_comparisons=500, journal=path, random_state=0

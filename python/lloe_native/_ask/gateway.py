@@ -17,7 +17,7 @@ from .._version import __version__
 from ..oracles import DEFAULT_BATCH, CallbackOracle, Oracle
 from ..report import Report, position_bias
 from .journal import Journal, OverBudgetError
-from .monitor import NO_ORDER, Monitor, UnsoundOracleError
+from .monitor import NO_ORDER, Controls, Monitor, UnsoundOracleError
 
 Result = TypeVar("Result")
 # The bar shows an error once it rests on so many answers.
@@ -46,11 +46,13 @@ class Gateway:
         self.held_out = np.empty((0, 4), np.int32)
 
         batch = getattr(oracle, "max_batch", None) or DEFAULT_BATCH
-        answer = _answers_of(oracle)
+        answer = self._unchecked = _answers_of(oracle)
         if isinstance(oracle, CallbackOracle):
-            answer = self.monitor = Monitor(answer)
+            self.monitor = Monitor()
+            answer = _checked(answer, self.monitor)
             if journal is not None:
-                self.monitor.learn(*journal.rows(reached=False).T)
+                *columns, codes = journal.rows(reached=False).T
+                self.monitor.learn(columns, codes)
         if journal is not None:
             monitor = self.monitor  # the collector could not see a cycle through the core
             answer = journal.in_front_of(
@@ -117,12 +119,26 @@ class Gateway:
     def finish(self, report: Report) -> None:
         """Makes the last check of the answers, and writes down what was asked."""
         if self.monitor is not None:
-            self.monitor.finish()
+            _put(self.monitor.finish(), self._unchecked)
             report.position_bias = position_bias(self.monitor.choices[0], sum(self.monitor.choices))
         report.n_comparisons, report.seconds = self.spent, self.progress.seconds
         if self.journal is not None:
             report.n_comparisons, report.n_from_journal = self.journal.used, self.journal.reused
         report.n_comparisons += self.monitor.controls_asked if self.monitor else 0
+
+
+def _put(controls: Controls, answer: Callable[..., Array]) -> None:
+    for questions, replies in controls:
+        replies[:] = answer(*questions.T.astype(np.int64))
+
+
+def _checked(answer: Callable[..., Array], monitor: Monitor) -> Callable[..., Array]:
+    def checked(*questions: Array) -> Array:
+        codes = answer(*questions)
+        _put(monitor.check(questions, codes), answer)
+        return codes
+
+    return checked
 
 
 def _counted(answer: Callable[..., Array], progress: Progress) -> Callable[..., Array]:

@@ -1,9 +1,9 @@
-"""Checks a callback's fresh answers, so that a judge that has broken is stopped."""
+"""Checks fresh answers, for `embed`, `place` and `Study.run`, so that a broken judge is stopped."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _OUTAGE = (
 _SUSPECT_NATS = 20
 # A judge that favours one option 19 times in 20 gives so long a streak of it once in 30,000.
 _ONE_SIDED = 200
+# A judge still gives an order if more than this share of its answers have one.
+_MOSTLY = 0.75
 # With one sign never seen, this many of the other are enough to refuse a call that has ended.
 _ONE_SIDED_AT_END = 12
 # Control questions go out in both orders, in batches of these sizes until one passes.
@@ -53,16 +55,22 @@ def _one_sided(sign: int, with_zeros: bool) -> str:
     )
 
 
+# Control questions, and an array in which the caller puts the judge's replies to them.
+Controls = Iterator[tuple[Array, Array]]
+
+
 class Monitor:
     """Options are shown in a random order, so a sound judge keeps giving both signs.
 
     A long streak that lacks a sign may be a fault, or a run of questions that have no answer.
-    Control questions, which are known to have one, tell which.
+    Control questions, which are known to have one, tell which. The caller puts them to the judge,
+    since it may have to await the replies.
     """
 
-    def __init__(self, answer: Callable[[Array, Array, Array], Array]) -> None:
-        self._answer, self.allowance = answer, NO_CAP
-        self.controls = np.empty((0, 3), np.int32)
+    def __init__(self, mirror: Sequence[int] = (0, 2, 1)) -> None:
+        """`mirror` has a question's columns with the options in reverse order."""
+        self._mirror, self.allowance = list(mirror), NO_CAP
+        self.controls = np.empty((0, len(mirror)), np.int32)
         self.controls_asked = 0
         self._total, self._counts = 0, {FIRST: 0, SECOND: 0}
         # For each sign, the fresh answers since it was last given, and how many had an order.
@@ -79,18 +87,18 @@ class Monitor:
         """The fresh answers since the last that had an order."""
         return min(self._streaks.values())[0]
 
-    def learn(self, a: Array, b: Array, c: Array, codes: Array) -> None:
+    def learn(self, columns: Sequence[Array], codes: Array) -> None:
         """Takes in the rates of some answers, and those with an order as control questions."""
         self._total += len(codes)
         for sign in self._counts:
             self._counts[sign] += int(np.count_nonzero(codes == sign))
         if (lacking := max(_CONTROL_BATCHES) - len(self.controls)) > 0:
             rows = np.flatnonzero(np.abs(codes) == 1)[:lacking]
-            self.controls = np.r_[self.controls, np.column_stack([a[rows], b[rows], c[rows]])]
+            self.controls = np.r_[self.controls, np.column_stack([one[rows] for one in columns])]
 
-    def __call__(self, a: Array, b: Array, c: Array) -> Array:
-        codes = self._answer(a, b, c)
-        self.learn(a, b, c, codes)
+    def check(self, columns: Sequence[Array], codes: Array) -> Controls:
+        """Of fresh answers to the questions with these columns."""
+        self.learn(columns, codes)
         for sign, (length, ordered) in self._streaks.items():
             tail = codes[(last := codes.tobytes().rfind(sign % 256)) + 1 :]
             opposite = int(np.count_nonzero(tail == -sign))
@@ -99,40 +107,44 @@ class Monitor:
             else:
                 sound = opposite == len(tail) <= _SOUND_TAIL
                 self._streaks[sign] = (0, 0) if sound else (len(tail), opposite)
-        self._check(codes)
-        return codes
+        return self._check_streaks(codes)
 
-    def finish(self) -> None:
+    def finish(self) -> Controls:
         """A short call may end before its streak is long."""
-        self._check(np.empty(0, np.int8))
+        return self._check_streaks(np.empty(0, np.int8))
 
-    def _check(self, batch: Array) -> None:
+    def _check_streaks(self, batch: Array) -> Controls:
         for sign in (FIRST, SECOND):
             (length, ordered), count = self._streaks[sign], self._counts[sign]
             rate = (count + 1) / (self._total - length + 3)
             never = not len(batch) and length > 0 and count == 0
-            if not never and -length * math.log1p(-rate) < self._nats:
+            # Until it is long enough to refuse, controls could not settle a streak of one sign.
+            early = _MOSTLY * length <= ordered < _ONE_SIDED
+            if not never and (early or -length * math.log1p(-rate) < self._nats):
                 continue
-            replies = self._ask_controls(sign)
+            replies = yield from self._ask_controls(sign)
             if (replies == sign).any():
                 # Doubled, so that a judge with many such streaks is seldom asked again.
                 self._streaks[sign], self._nats = (0, 0), 2 * self._nats
                 continue
-            lost_order = len(replies) >= _DECISIVE_CONTROLS and (replies != -sign).mean() >= 0.25
+            lost_order = (
+                len(replies) >= _DECISIVE_CONTROLS and (replies != -sign).mean() >= 1 - _MOSTLY
+            )
             limit = _ONE_SIDED_AT_END if never else _ONE_SIDED
             if lost_order and -sign not in replies:
                 raise UnsoundOracleError(_OUTAGE, self.unordered, batch)
             if lost_order or ordered + np.count_nonzero(replies == -sign) >= limit:
                 raise UnsoundOracleError(_one_sided(sign, ordered < length), length, batch)
 
-    def _ask_controls(self, sign: int) -> Array:
-        both = np.stack([self.controls, self.controls[:, [0, 2, 1]]], axis=1).reshape(-1, 3)
-        replies = np.empty(0, np.int8)
+    def _ask_controls(self, sign: int) -> Generator[tuple[Array, Array], None, Array]:
+        both = np.hstack([self.controls, self.controls[:, self._mirror]])
+        both, replies = both.reshape(-1, len(self._mirror)), np.empty(0, np.int8)
         for size in _CONTROL_BATCHES:
             size = min(size, self.allowance - self.controls_asked) // 2 * 2
             if not (size and len(both)) or (replies == sign).any():
                 break
             questions = both.take(len(replies) + np.arange(size), axis=0, mode="wrap")
             self.controls_asked += size
-            replies = np.append(replies, self._answer(*questions.T.astype(np.int64)))
+            replies = np.append(replies, np.zeros(size, np.int8))
+            yield questions, replies[-size:]
         return replies

@@ -20,8 +20,10 @@ import tenacity
 from .._io.journal import Row
 from .._io.study_file import StudyFile
 from .._util.progress import Progress
+from .._util.types import Array
 from .answers import answer_bytes
 from .design import Design
+from .intake import Intake
 
 # A question is tried so many times. Until the judge has answered once, a failure is more likely a
 # mistake in it, and gets fewer.
@@ -35,8 +37,6 @@ _OUTAGE = 3
 _FIRST_BATCH, _BATCH, _SMALLEST_BATCH = 0.2, 0.1, 50
 # A judge that answers within so many seconds costs little to keep waiting for a fit.
 _INSTANT = 0.005
-# A sound judge does not give so many equal answers in a row, as the options are shuffled.
-_STREAK = 200
 
 # Gives so many questions, and the latest held-out error.
 Ask = Callable[[int], tuple[list[Row], float]]
@@ -52,14 +52,13 @@ class Run:
         concurrency: int,
         progress: Progress,
     ) -> None:
-        self._judge, self._design, self._ask, self._file = judge, design, ask, file
+        self._judge, self._design, self._ask = judge, design, ask
+        self._intake = Intake(file, design, self._control)
         self._concurrency, self._progress = concurrency, progress
         self._queue: deque[Row] = deque()
         self._slots, self._changed = asyncio.Semaphore(concurrency), asyncio.Condition()
-        self._given, self._done, self._answered, self._ended = 0, 0, 0, False
+        self._given, self._done, self._ended = 0, 0, False
         self._call_seconds = _INSTANT  # a running mean
-        self._arrived: list[Row] = []
-        self._streak: list[Row] = []
         self._failure: BaseException | None = None
         self._skipped: list[Exception] = []
         self._skipped_in_a_row = 0
@@ -74,10 +73,10 @@ class Run:
             try:
                 await asyncio.gather(*map(self._guarded, (self._supply(count), *workers)))
             finally:
-                self._store()
+                self._intake.store()
         if self._failure is not None:
             raise self._failure
-        if self._skipped and not self._answered:
+        if self._skipped and not len(self._intake):
             raise self._skipped[0]
         if self._skipped:
             warnings.warn(
@@ -141,12 +140,13 @@ class Run:
                 return
             if self._queue:
                 await self._settle(self._queue.popleft())
+                await self._intake.check()
                 self._done += 1
                 await self._notify()
 
     async def _settle(self, question: Row) -> None:
         def gives_up(state: tenacity.RetryCallState) -> bool:
-            attempts = _ATTEMPTS if self._answered else _FIRST_ATTEMPTS
+            attempts = _ATTEMPTS if len(self._intake) else _FIRST_ATTEMPTS
             return bool(self._failure) or state.attempt_number >= attempts
 
         retrying = tenacity.AsyncRetrying(
@@ -167,18 +167,28 @@ class Run:
         async with self._slots:
             if self._failure:
                 return
-            items = np.frombuffer(question[2], "<i4")[2:].tolist()
-            anchor = items.pop(0) if self._design.anchors else None
-            started = time.monotonic()
-            try:
-                data = answer_bytes(await self._call(anchor, items), self._design)
-            except Exception as error:
-                raise _JudgeError(error) from None
+            items, started = np.frombuffer(question[2], "<i4")[2:], time.monotonic()
+            self._intake.add(question[0], items, await self._answer(items))
             seconds = time.monotonic() - started + 1e-6
-            self._call_seconds += (seconds - self._call_seconds) / min(self._answered + 1, 100)
-            self._arrived.append((question[0], "", data))
+            self._call_seconds += (seconds - self._call_seconds) / min(len(self._intake), 100)
             await asyncio.sleep(0)  # answers that have come together share one write
-            self._store()
+            self._intake.store()
+            self._skipped_in_a_row = 0
+            self._progress.answered(1)
+
+    async def _control(self, items: Array) -> bytes:
+        async with self._slots:
+            with suppress(_JudgeError):
+                return await self._answer(items)
+        return b""
+
+    async def _answer(self, items: Array) -> bytes:
+        options = items.tolist()
+        anchor = options.pop(0) if self._design.anchors else None
+        try:
+            return answer_bytes(await self._call(anchor, options), self._design)
+        except Exception as error:
+            raise _JudgeError(error) from None
 
     async def _call(self, *question: Any) -> Any:
         if inspect.iscoroutinefunction(self._judge):
@@ -187,27 +197,6 @@ class Run:
             self._threads, self._judge, *question
         )
         return await answer if inspect.isawaitable(answer) else answer
-
-    def _store(self) -> None:
-        arrived, self._arrived = self._arrived, []
-        if not arrived:
-            return
-        for answer in arrived:
-            if self._streak and self._streak[-1][2] != answer[2]:
-                self._streak.clear()
-            self._streak.append(answer)
-        stuck = len(self._streak) >= _STREAK
-        with self._file.writing():
-            self._file.insert("answers", arrived)
-            self._file.delete("answers", self._streak if stuck else ())
-        if stuck:
-            same = np.frombuffer(self._streak[0][2], "<i4").tolist() or "no answer"
-            raise ValueError(
-                f"the judge gave {same} {_STREAK} times in a row, though the options are shuffled."
-                " Those questions stay open; repair the judge and run again"
-            )
-        self._answered, self._skipped_in_a_row = self._answered + len(arrived), 0
-        self._progress.answered(len(arrived))
 
 
 class _JudgeError(Exception):
