@@ -152,7 +152,7 @@ class Comparisons:
         """Returns the comparisons that neighbour lists imply: every item not listed is farther.
 
         Args:
-            neighbors: Row i lists item i's nearest. Rows may differ in length, and may hold i.
+            neighbors: Row i lists item i's nearest. Rows may differ in length, be empty, or hold i.
             ordered: Whether each row is in order, from the nearest.
         """
         table = kinds.item_table("neighbors", neighbors, None, 1, None)

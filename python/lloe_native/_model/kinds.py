@@ -193,7 +193,7 @@ def item_table(name: str, rows: Any, n_items: int | None, least: int, most: int 
     if most is not None:
         return item_numbers(name, table, n_items)
     padding = np.logical_and.accumulate(table[:, ::-1] == -1, axis=1)[:, ::-1]
-    padding[:, 0] = False
+    padding[:, 0] &= least == 1  # a list of neighbours may be empty
     item_numbers(name, table[~padding], n_items)
     return table.astype(np.int32)
 
