@@ -81,6 +81,29 @@ def test_under_one_answer_an_item_beats_the_features_and_places_new_items(kind):
     assert result.report.held_out_error < result.report.feature_error + 0.1
 
 
+def lists_of(every, length):
+    nearest = distances(X).argsort()[:, 1 : 1 + length]
+    return Comparisons.from_neighbors(
+        [row[: length * (k % every == 0)] for k, row in enumerate(nearest)]
+    )
+
+
+@pytest.mark.parametrize(("every", "length"), [(1, 2), (4, 10), (20, 10), (500, 5)])
+def test_neighbour_lists_too_sparse_to_stand_alone_lean_on_the_features(every, length):
+    good = X + 0.05 * np.random.default_rng(every).normal(size=X.shape)
+    result = lloe.fit(lists_of(every, length), 3, features=good, random_state=0)
+    assert result.report.feature_regularization > 0
+    assert error(X, result) < error(X, good) + 0.003
+
+
+def test_ample_neighbour_lists_ignore_features_that_are_noise():
+    noise = np.random.default_rng(0).normal(size=(500, 20))
+    plain, helped = (
+        lloe.fit(lists_of(1, 12), 3, features=one, random_state=0) for one in (None, noise)
+    )
+    assert np.array_equal(plain.points, helped.points)
+
+
 @pytest.mark.parametrize("count", [1, 20, 60, 250])
 def test_a_few_noisy_answers_do_not_spoil_good_features(count):
     good = X + 0.05 * np.random.default_rng(count).normal(size=X.shape)

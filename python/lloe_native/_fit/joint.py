@@ -45,7 +45,7 @@ from .selection import (
 )
 
 # Of the questions, the share held out, and the most answers.
-_HELD_OUT, _MOST_HELD_OUT = 0.1, 200_000
+HELD_OUT, _MOST_HELD_OUT = 0.1, 200_000
 # The fewest choices that make it worth doing. A ranking counts by its rows, up to so many.
 _LEAST_TO_SPLIT, _MOST_ROWS_EACH = 200, 10
 # A small gain from a dimension shows only on so many rows.
@@ -236,12 +236,10 @@ class JointFit:
 
     def _held_out_share(self, given: Array | None) -> float:
         if given is not None:
-            self.data.hold_out(given, _HELD_OUT)
+            self.data.hold_out(given, HELD_OUT)
         elif self._amount < _LEAST_TO_SPLIT:
             return 0
-        share = (
-            _HELD_OUT if given is not None else min(_HELD_OUT, _MOST_HELD_OUT / len(self._study))
-        )
+        share = HELD_OUT if given is not None else min(HELD_OUT, _MOST_HELD_OUT / len(self._study))
         # All may be votes on a few questions.
         return share if self.data.has_rows(self.data.draws >= share) else 0
 

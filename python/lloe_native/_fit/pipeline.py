@@ -21,6 +21,7 @@ from ..embedding import Embedding, as_points, finished
 from .difference_scale import DifferenceScale
 from .dimension import DIMENSIONS
 from .joint import JointFit, Settings
+from .lists_with_features import lists_with_features
 from .neighbor_lists import NeighborFit
 from .two_stage import fit_in_two_stages
 from .with_features import FeatureFit
@@ -138,9 +139,10 @@ def joint_fit(
 ) -> JointFit:
     if order is not None:
         return DifferenceScale(study, order, settings, seed, progress)
-    kind = (
-        NeighborFit if study.kind == "neighbors" else FeatureFit if settings.features else JointFit
-    )
+    if study.kind == "neighbors":
+        kind = lists_with_features if settings.features else NeighborFit
+    else:
+        kind = FeatureFit if settings.features else JointFit
     return kind(study, settings, seed, progress)
 
 

@@ -26,6 +26,10 @@ class UnconnectedError(ValueError):
 
     largest: Array = np.empty(0, int)  # the items of the largest group
 
+    def within_largest(self, study: Comparisons) -> Array:
+        """A mask of the answers that name no other item."""
+        return np.asarray(np.isin(study._shown, np.append(self.largest, -1)).all(axis=1))
+
 
 class Prepared:
     """Only the items that have enough answers take part, or with `every_item` all of them."""
@@ -58,6 +62,8 @@ class Prepared:
             whole, shown = answered[rows[:, 3]], numbers[shown]
             rows, sources = numbers[rows[whole]], sources[whole]
             intact &= ((shown < 0) == (study._shown < 0)).all(axis=1)
+        if not len(rows):
+            raise UnconnectedError("the lists give no order among the items that they name")
         self._sources = sources
         self.lists = None if lists is None else shown
         self.who = self.participants[1] if individual else NOBODY

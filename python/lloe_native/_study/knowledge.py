@@ -93,7 +93,7 @@ class Snapshot:
             try:
                 knowledge, job = learner.learn(study, held & ~held.all(), fresh, known, progress)
             except UnconnectedError as error:
-                kept = np.isin(study._shown, np.append(error.largest, -1)).all(axis=1)
+                kept = error.within_largest(study)
                 study, held, fresh = study[kept], held[kept], fresh[kept]
             else:
                 return Learnt(len(self.answers), count, knowledge), job
