@@ -366,3 +366,15 @@ def test_position_bias_is_measured_where_rows_are_in_the_order_shown():
     assert biased.report.position_bias == pytest.approx(0.25, abs=0.02)
     graded = Comparisons.from_triplets(ROWS, luck[: len(ROWS)] < 0.9)
     assert np.isnan(lloe.fit(graded, 2, random_state=0).report.position_bias)
+
+
+@pytest.mark.parametrize("n", [10, 60])
+def test_ordered_lists_that_leave_no_item_out_are_fitted_as_rankings(n):
+    truth = ball(n, 2, n)
+    lists = Comparisons.from_neighbors(distances(truth).argsort(), ordered=True)
+    assert error(truth, lloe.fit(lists, 2, random_state=0)) < 0.02
+
+
+def test_a_single_list_is_refused_with_its_cause():
+    with pytest.raises(ValueError, match="no order among the items"):
+        lloe.fit(Comparisons.from_neighbors([[1, 2], [], [], [], []]), 2)

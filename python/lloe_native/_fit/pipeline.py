@@ -139,7 +139,8 @@ def joint_fit(
 ) -> JointFit:
     if order is not None:
         return DifferenceScale(study, order, settings, seed, progress)
-    if study.kind == "neighbors":
+    # Lists that leave no item out are rankings, and paths through them would all be one step long.
+    if study.kind == "neighbors" and (study._shown >= 0).sum() < len(study) * study.n_items:
         kind = lists_with_features if settings.features else NeighborFit
     else:
         kind = FeatureFit if settings.features else JointFit
