@@ -54,7 +54,7 @@ class Table:
         return f"{self.unit} {self.first + row} of {self.name}"
 
 
-def _text(value: object) -> str:
+def cell_text(value: object) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     if isinstance(value, list | tuple | dict | np.ndarray):
@@ -85,7 +85,7 @@ def _as_strings(column: Any) -> Any:
             )
         )
     except (arrow.ArrowException, OverflowError):  # cells of several types
-        return arrow.chunked_array([[_text(value) for value in column]], arrow.string())
+        return arrow.chunked_array([[cell_text(value) for value in column]], arrow.string())
     if (
         column.type == arrow.string()
         or arrow.types.is_integer(column.type)
@@ -93,10 +93,10 @@ def _as_strings(column: Any) -> Any:
     ):
         column = column.cast(arrow.string()) if column.type != arrow.string() else column
     elif arrow.types.is_nested(column.type):
-        column = arrow.chunked_array([list(map(_text, column.to_pylist()))], arrow.string())
+        column = arrow.chunked_array([list(map(cell_text, column.to_pylist()))], arrow.string())
     else:
         distinct = column.dictionary_encode().combine_chunks()
-        texts = arrow.array(list(map(_text, distinct.dictionary.to_pylist())), arrow.string())
+        texts = arrow.array(list(map(cell_text, distinct.dictionary.to_pylist())), arrow.string())
         column = arrow.chunked_array([texts.take(distinct.indices)])
     return column.fill_null("") if column.null_count else column
 
@@ -104,7 +104,7 @@ def _as_strings(column: Any) -> Any:
 def _of_rows(name: str, rows: Sequence[Sequence[Any]], **details: Any) -> Table:
     arrow, width = optional("pyarrow", "files"), max(map(len, rows), default=0)
     require_memory(16 * width * len(rows), f"the table in {name}")
-    columns = ([_text(row[k]) if k < len(row) else "" for row in rows] for k in range(width))
+    columns = ([cell_text(row[k]) if k < len(row) else "" for row in rows] for k in range(width))
     return Table(
         name, [arrow.chunked_array([column], arrow.string()) for column in columns], **details
     )
@@ -230,8 +230,8 @@ def _of_frame(frame: Any, name: str = "the DataFrame") -> Table:
             else range(index.nlevels)
         )
         headers = [
-            *("" if index.names[k] in frame.columns else _text(index.names[k]) for k in levels),
-            *map(_text, frame.columns),
+            *("" if index.names[k] in frame.columns else cell_text(index.names[k]) for k in levels),
+            *map(cell_text, frame.columns),
         ]
         return Table(
             name, [*(index.get_level_values(k).array for k in levels), *columns], headers, first=0
