@@ -1,3 +1,5 @@
+import json
+
 import lloe_native as lloe
 import numpy as np
 import pandas as pd
@@ -147,3 +149,12 @@ def test_a_missing_answer_is_no_item(read):
 def test_a_bad_file_is_explained(read, text, options, words):
     with pytest.raises(ValueError, match=words):
         read(text, **options)
+
+
+def test_a_field_of_a_list_of_records_is_a_column(tmp_path):
+    record = {"anchor": {"name": "x"}, "options": [{"name": "y"}, {"name": "z"}], "reply": "B"}
+    (path := tmp_path / "log.jsonl").write_text(f"{json.dumps(record)}\n" * 2)
+    study = lloe.read_comparisons(
+        path, kind="triplet", columns=["anchor.name", "options.name", "reply"]
+    )
+    assert [study.labels[item] for item in study.rows[0]] == ["x", "z", "x", "y"]

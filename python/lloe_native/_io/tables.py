@@ -6,6 +6,7 @@ import json
 import os
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
@@ -120,6 +121,18 @@ def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def _listed_fields(record: dict[str, Any]) -> dict[str, Any]:
+    """Those of the records in its lists, as choices.message: a list where several have one."""
+    found = defaultdict(list)
+    for key, value in record.items():
+        for entry in value if isinstance(value, list) else ():
+            if isinstance(entry, dict):
+                flat = _flat(entry, f"{key}.")
+                for name, inner in (flat | _listed_fields(flat)).items():
+                    found[name].append(inner)
+    return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
+
+
 def _read_json(name: str, text: str) -> Table:
     """An array of records, one record after another, or an object of those or of columns."""
     decode, records, at = json.JSONDecoder().raw_decode, list[Any](), 0
@@ -160,7 +173,9 @@ def _read_json(name: str, text: str) -> Table:
     if not all(isinstance(one, dict) for one in records):
         raise ValueError(f"{name} is JSON, but not a list of records")
     records = [_flat(record) for record in records]
-    headers = list(dict.fromkeys(key for record in records for key in record))
+    listed = list(map(_listed_fields, records))
+    headers = list(dict.fromkeys(key for record in records + listed for key in record))
+    records = [inner | record for record, inner in zip(records, listed, strict=True)]
     if len(headers) > MOST_COLUMNS:
         raise ValueError(f"{name} has over {MOST_COLUMNS:,} fields, which is the limit")
     return _of_rows(
