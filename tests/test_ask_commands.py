@@ -100,6 +100,7 @@ def test_json_lines_features_and_placing_new_items(run):
         (lambda frame: frame.assign(id=frame.id + 5), "no question with the id 31"),
         (lambda frame: frame.assign(id=frame.id.to_numpy()[::-1]), "another study"),
         (lambda frame: frame.assign(id=["", *frame.id[1:]]), "line 2 of a.csv.*no question's id"),
+        (lambda frame: frame.assign(question_id=31 - frame.id), "more than one column of ids"),
         (lambda frame: frame.assign(answer=1), "from 0 or from 1"),
         (lambda frame: frame.drop(columns="answer"), "no column of answers"),
     ],
@@ -112,6 +113,38 @@ def test_a_file_that_is_wrong_or_ambiguous_stores_nothing(run, change, words):
     assert status == 1
     assert re.search(words, message)
     assert not len(lloe.read_comparisons("s"))
+
+
+def chat_result(number, text):
+    body = {"id": "chat-1", "choices": [{"index": 0, "message": {"content": text}}]}
+    return {"id": "req-1", "custom_id": str(number), "response": text and {"body": body}}
+
+
+def blocks_result(number, text):
+    blocks = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
+    result = {"message": {"id": "msg-1", "content": blocks}} if text else {"type": "errored"}
+    return {"custom_id": str(number), "result": result}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        chat_result,
+        blocks_result,
+        lambda number, text: chat_result(number, text and f'{{"why": "", "ranking": [{text}]}}'),
+        lambda number, text: {"id": number, "answer": None, "response": text},
+    ],
+)
+def test_the_results_of_a_batch_service_are_read_as_they_come(run, record):
+    run("ask s -n 30 -o q.jsonl --items items.txt -d 2 --kind ranking")
+    texts = [", ".join(map(str, order + 1)) for order in orders(range(1, 31))[0]]
+    texts[4] = None  # a request that failed
+    with open("a.jsonl", "w") as file:
+        for number, text in enumerate(texts, 1):
+            print(json.dumps(record(number, text)), file=file)
+    assert "Stored 29 answers; 1 blank" in run("tell s a.jsonl")[1]
+    assert lloe.metrics.triplet_error(lloe.read_comparisons("s"), X) == 0
+    assert lloe.Study.open("s").ask(1).ids.tolist() == [5]
 
 
 def test_ask_does_not_overwrite_answers_that_were_never_told(run):

@@ -64,17 +64,20 @@ class Sheet:
     def headings(self) -> list[str]:
         return list(map(heading, self.headers))
 
+    def places(self, name: object) -> list[int]:
+        """Of the columns of that name, or else of the nested fields that end in it."""
+        wanted = heading(name)
+        return [k for k, one in enumerate(self.headings) if one == wanted] or [
+            k for k, one in enumerate(self.headers) if heading(one.rpartition(".")[2]) == wanted
+        ]
+
     def find(self, name: object, exactly: bool = True) -> int:
         """The place of a column, given its name or its place.
 
         With `exactly`, a header spelt just so wins over those that differ from it by case.
         """
         wanted, names = heading(name), self.headings
-        places = []
-        if not isinstance(name, int | np.integer):
-            places = [k for k, one in enumerate(names) if one == wanted] or [
-                k for k, one in enumerate(self.headers) if heading(one.rpartition(".")[2]) == wanted
-            ]
+        places = [] if isinstance(name, int | np.integer) else self.places(name)
         if exactly:
             places = [k for k in places if self.headers[k] == name] or places
         if not places and wanted.isdecimal():  # an index or row names have no place

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._util.labels import label_text
+from .._io.tables import cell_text
+from .._util.labels import label_text, listed
 from .._util.types import Array, PathLike
 from .headers import Column, Sheet, heading, read_sheet
 from .items import MISSING, item_label
 from .layouts import Options, as_list, selected_rows, usual_participant
 from .positions import INVALID, UNANSWERED, ChoiceReader
 
-_IDS, _ANSWERS = (
-    ("id", "question_id", "custom_id"),
-    ("answer", "response", "reply", "choice", "ranking"),
-)
+_IDS = ("id", "question_id", "custom_id")
+# The last two hold a model's message in the results of a batch service.
+_ANSWERS = ("answer", "response", "reply", "choice", "ranking", "text", "content")
 _CANNOT_TELL = {"cannot_tell", "can't_tell", "can’t_tell", "?"}
 _SEPARATOR = re.compile(r"\s*(?:[,;|>\n]|->)\s*")
 _PREFIX = re.compile(r"(?i)^[\s*`]*(?:(?:answer|ranking)[\s*]*:[\s*]*)?")
@@ -34,15 +36,42 @@ class Replies:
     n_invalid: int
 
 
-def _place(sheet: Sheet, usual: Sequence[str], what: str) -> int:
-    ends = [heading(header.rpartition(".")[2]) for header in sheet.headers]
-    for name in usual:
-        if name in sheet.headings or name in ends:
-            return sheet.find(name, False)
-    raise ValueError(
-        f"{sheet.table.name} has no column of {what}, such as {usual[0]!r}; its columns are"
-        f" {sheet.described}. Name the two with --columns ID,ANSWER"
-    )
+def _candidates(
+    sheet: Sheet, usual: Sequence[str], what: str, holds: Callable[[str], object]
+) -> list[list[int]]:
+    """The columns of each usual name that hold such a cell, or else the first of any usual name."""
+    named = [places for name in usual if (places := sheet.places(name))]
+    if not named:
+        raise ValueError(
+            f"{sheet.table.name} has no column of {what}, such as {usual[0]!r}; its columns are"
+            f" {sheet.described}. Name the two with --columns ID,ANSWER"
+        )
+    held = ([k for k in own if Column.of(sheet.text(k)).where(holds).any()] for own in named)
+    return list(filter(None, held)) or [named[0][:1]]
+
+
+def _usual_places(sheet: Sheet) -> list[int]:
+    """Of the ids and the answers. A service may add ids of its own, and leave `answer` empty."""
+    ids = [k for own in _candidates(sheet, _IDS, "ids", str.isdecimal) for k in own]
+    answers = _candidates(sheet, _ANSWERS, "answers", lambda cell: cell not in ("", "[]"))[0]
+    for places, what in ((ids, "ids"), (answers, "answers")):
+        if not all(sheet.text(k).equals(sheet.text(places[0])) for k in places[1:]):
+            raise ValueError(
+                f"{sheet.table.name} has more than one column of {what}:"
+                f" {listed([sheet.headers[k] for k in places])}. Name the two with --columns"
+                " ID,ANSWER"
+            )
+    return [ids[0], answers[0]]
+
+
+def _unwrapped(cell: str) -> str:
+    """A model that must reply in JSON gives its answer as a field."""
+    with suppress(ValueError, RecursionError):
+        fields = json.loads(cell) if cell.startswith("{") else {}
+        for name in _ANSWERS:
+            if name in fields:
+                return cell_text(fields[name])
+    return cell
 
 
 def _entries(cell: str, count: int, labels: set[str]) -> list[str]:
@@ -96,13 +125,13 @@ def read_replies(
         options.header,
         encoding,
     )
-    places = list(map(sheet.find, options.columns or ())) or [
-        _place(sheet, _IDS, "ids"),
-        _place(sheet, _ANSWERS, "answers"),
-    ]
+    places = list(map(sheet.find, options.columns or ())) or _usual_places(sheet)
     rows, texts = selected_rows(sheet, options.where), list(map(label_text, labels))
     ids, answers = (Column.of(sheet.text(place).take(rows)) for place in places)
     known, id_heading = set(texts), sheet.headings[places[0]]
+    answers = Column(
+        answers.codes, [one if one in known else _unwrapped(one) for one in answers.cells]
+    )
     asked = ids.where(lambda cell: cell.casefold() not in MISSING and heading(cell) != id_heading)
     filled = answers.where(lambda cell: cell in known or cell.casefold() not in MISSING | {"[]"})
     # Other trials of an experiment have no id, and name none of the items.
