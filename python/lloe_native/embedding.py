@@ -26,7 +26,7 @@ from ._plot.pictures import pictures_of
 from ._read.studies import as_comparisons
 from ._util.arrays import dense_matrix
 from ._util.checks import optional
-from ._util.labels import index_labels, listed, numbers_of, positions
+from ._util.labels import by_column_name, index_labels, listed, numbers_of, positions
 from ._util.procrustes import Similarity
 from ._util.progress import Progress
 from ._util.resources import using_threads
@@ -180,6 +180,7 @@ class Embedding:
         """
         if self._function is None:
             raise ValueError("transform needs a result that was made with features")
+        features = by_column_name("features", features, self._function.columns)
         with using_threads(n_jobs):
             if np.ndim(features) == 1:
                 return np.asarray(self._function(np.asarray(features)[None])[0])

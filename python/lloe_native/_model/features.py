@@ -12,7 +12,7 @@ import numpy as np
 from .._io.models import Stored, require
 from .._native import core
 from .._util.arrays import SparseRows, vectors
-from .._util.labels import index_labels, listed, positions
+from .._util.labels import column_names, index_labels, listed, positions
 from .._util.procrustes import Similarity, widened
 from .._util.random import Stream
 from .._util.resources import require_memory
@@ -41,13 +41,7 @@ class FeatureRows:
     def of(cls, features: Any) -> FeatureRows:
         if isinstance(features, FeatureRows):
             return features
-        names = (
-            list(map(str, features.columns))
-            if hasattr(features, "iloc") and features.ndim == 2
-            else None
-        )
-        named = names and len(set(names)) == len(names) and not all(map(str.isdecimal, names))
-        return cls(vectors("features", features, "euclidean"), names if named else None)
+        return cls(vectors("features", features, "euclidean"), column_names(features))
 
     @classmethod
     def for_items(cls, features: Any, labels: Sequence[Any] | None, n_items: int) -> FeatureRows:
@@ -102,20 +96,14 @@ class FeatureMap:
     columns: list[str] | None
 
     def __call__(self, features: Any) -> Array:
-        rows, order = FeatureRows.of(features), slice(None)
+        rows = FeatureRows.of(features)
         size, width = rows.values.shape
-        if rows.columns and self.columns and rows.columns != self.columns:
-            if lacking := sorted(set(self.columns) - set(rows.columns)):
-                raise ValueError(f"features lacks the column(s) {listed(lacking)}")
-            order, width = positions(self.columns, rows.columns), len(self.columns)  # type: ignore[assignment]
         if width != len(self.mean):
             raise ValueError(f"features has {width:,} columns, but the fit had {len(self.mean):,}")
         points, dimension = np.empty((size, len(self.shift))), len(self.shift)
         matrix = np.hstack([self.linear, self.axes]).astype(np.float32)
         for block in rows.blocks():
-            found = core.row_products(
-                _centred(rows.dense(block)[:, order], self.mean, self.spread), matrix
-            )
+            found = core.row_products(_centred(rows.dense(block), self.mean, self.spread), matrix)
             if self.axes.size:
                 found[:, :dimension] += core.row_products(_unit(found[:, dimension:]), self.by_base)
             np.add(found[:, :dimension], self.shift, out=points[block])

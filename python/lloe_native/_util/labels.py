@@ -71,6 +71,22 @@ def index_labels(source: Any) -> list[Any] | None:
     return None if counts else distinct_labels(index.tolist())
 
 
+def column_names(source: Any) -> list[str] | None:
+    """Of a DataFrame, or of a Series as its one row, unless they only count or repeat."""
+    names = list(map(str, source.axes[-1])) if hasattr(source, "iloc") else []
+    return names if len(set(names)) == len(names) and not all(map(str.isdecimal, names)) else None
+
+
+def by_column_name(name: str, source: Any, wanted: list[str] | None) -> Any:
+    """The wanted columns in their order, if both sides have names."""
+    given = wanted and column_names(source)
+    if not wanted or not given or given == wanted:
+        return source
+    if lacking := sorted(set(wanted) - set(given)):
+        raise ValueError(f"{name} lacks the column(s) {listed(lacking)}")
+    return source.take(positions(wanted, given), axis=source.ndim - 1)
+
+
 def numbers_of(name: str, items: Any, labels: Sequence[Any] | None, n_items: int) -> Array:
     """Item numbers, from labels if there are any. Integers of which none is a label are numbers."""
     if np.ndim(items) != 1:
