@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import lloe_native as lloe
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import Judge, ball, error, triplets
 from scipy import sparse
@@ -95,6 +96,27 @@ def test_integer_labels_are_labels():
     placed = result.place(Judge(X).oracle(labels=labels), [301])
     assert placed.labels == [301]
     assert np.linalg.norm(placed.points[0] - X[300]) < 0.03
+
+
+def test_a_placer_matches_named_columns_by_name(embedded):
+    X, result = embedded
+    frame, wanted = pd.DataFrame(X, columns=list("abcd")), result.placer(X).place(X[:9])
+    placer = pickle.loads(pickle.dumps(result.placer(frame)))
+    assert np.array_equal(placer.place(frame.iloc[:9, ::-1].assign(note="new")), wanted)
+    assert np.array_equal(placer.place(frame.iloc[0, ::-1]), wanted[0])
+    assert np.array_equal(placer.place(pd.DataFrame(X[:9])), wanted)
+    with pytest.raises(ValueError, match=r"lacks the column.* c"):
+        placer.place(frame.rename(columns={"c": "z"}))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "manhattan"])
+def test_a_bare_array_keeps_the_metric_that_was_embedded(metric, tmp_path):
+    X, new = ball(340, 6, 0), range(300, 340)
+    lloe.embed(lloe.VectorOracle(X[:300], metric), 5, random_state=0).save(tmp_path / "model")
+    result = lloe.load(tmp_path / "model")
+    wanted = result.place(lloe.VectorOracle(X, metric), new)
+    assert np.array_equal(result.placer(X).place(X[300:]), wanted.points)
+    assert np.array_equal(wanted.place(X, new).points, wanted.points)
 
 
 def test_a_placer_refuses_vectors_that_give_another_order(embedded):

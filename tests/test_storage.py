@@ -6,6 +6,7 @@ from pathlib import Path
 
 import lloe_native as lloe
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ball, error, python, questions, triplets
 from scipy import sparse
@@ -89,6 +90,21 @@ def test_version_two_models_with_a_patch_still_open():
         assert error(X[::25], np.r_[result.points, new][::25]) < 0.05  # the patch's own items
 
 
+@pytest.mark.parametrize("version", [3, 4])
+def test_later_embeddings_and_placers_still_open(version):
+    X, folder = (
+        np.load(Path(__file__).parent / "version1/truth.npy"),
+        Path(__file__).parent / f"version{version}",
+    )
+    result, placer = lloe.load(folder / "embedding.lloe"), lloe.load(folder / "placer.lloe")
+    named = pd.DataFrame(X[60:], columns=["x", "y"])
+    for new in (
+        result.place(X, range(60, 100)).points,
+        placer.place(named[["y", "x"]] if version > 3 else named),
+    ):
+        assert error(X, np.r_[result.points, new]) < 0.015
+
+
 def test_a_version_two_fit_keeps_its_probabilities():
     folder = Path(__file__).parent / "version2"
     result = lloe.load(folder / "fit.lloe")
@@ -110,7 +126,7 @@ def test_newer_truncated_and_foreign_files_are_explained(embedded, tmp_path):
     path = tmp_path / "model"
     embedded[1].save(path)
     whole = path.read_bytes()
-    rewrite(path, lambda header, _: header.update(version=4))
+    rewrite(path, lambda header, _: header.update(version=5))
     with pytest.raises(ValueError, match="newer"):
         lloe.load(path)
     middle = len(whole) // 2

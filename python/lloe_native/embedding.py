@@ -25,7 +25,7 @@ from ._plot.maps import plot_map, plot_scale
 from ._plot.pictures import pictures_of
 from ._read.studies import as_comparisons
 from ._util.arrays import dense_matrix
-from ._util.checks import optional
+from ._util.checks import one_of, optional
 from ._util.labels import by_column_name, index_labels, listed, numbers_of, positions
 from ._util.procrustes import Similarity
 from ._util.progress import Progress
@@ -33,7 +33,7 @@ from ._util.resources import using_threads
 from ._util.student import t_bound
 from ._util.types import Array, PathLike
 from .comparisons import Comparisons
-from .oracles import Oracle, VectorOracle, as_oracle
+from .oracles import METRICS, Oracle, VectorOracle, as_oracle
 from .placer import Placer
 from .report import Report, warn_unplaced
 
@@ -56,6 +56,7 @@ class Embedding:
     _predictor: Predictor = field(default_factory=Predictor)
     _samples: Array | None = None
     _function: FeatureMap | None = None
+    _metric: str = "euclidean"  # of the vectors that were embedded, and so of a bare array
 
     @property
     def weights(self) -> Array | None:
@@ -131,7 +132,7 @@ class Embedding:
         """
         reference, reference_labels = self._guide()
         objective = self._objective or objective_of(reference)
-        source = _oracle_or_comparisons(source, fitted=self._objective is not None)
+        source = _oracle_or_comparisons(source, self._objective is not None, self._metric)
         collected = isinstance(source, Comparisons)
         size = (
             max(source.n_items, _beyond(items))
@@ -170,6 +171,7 @@ class Embedding:
             _reference_labels=reference_labels,
             _objective=self._objective,
             _predictor=self._predictor,
+            _metric=self._metric,
         )
         return finished(result)
 
@@ -196,13 +198,13 @@ class Embedding:
         Returns:
             A Placer, which holds the reference's rows of those vectors.
         """
-        oracle, (reference, labels) = as_oracle(oracle), self._guide()
+        oracle, (reference, labels) = as_oracle(oracle, self._metric), self._guide()
         if not isinstance(oracle, VectorOracle):
             raise TypeError(
                 f"a placer needs a VectorOracle, not a {type(oracle).__name__}; use place"
             )
         rows = oracle.data[_members_in(oracle, reference, labels)]
-        placer = Placer(reference, rows, oracle.metric)
+        placer = Placer(reference, rows, oracle.metric, oracle._columns)
         with using_threads(None):
             placer._require_agreement(self.report.held_out_error)
         return placer
@@ -359,7 +361,7 @@ class Embedding:
         arrays = {"points": self.points, "items": self.items, "samples": self._samples}
         stored = Stored({"kind": "embedding"}, arrays | {"item_errors": report.pop("item_errors")})
         objective = self._objective and {name: getattr(self._objective, name) for name in _STORED}
-        stored.header.update(report=report, objective=objective)
+        stored.header.update(report=report, objective=objective, metric=self._metric)
         self._predictor.store(stored)
         stored.header.update(labels=self.labels, reference_labels=self._reference_labels)
         if self._reference is not None:
@@ -377,6 +379,7 @@ class Embedding:
         report = Report(**{name: x for name, x in header["report"].items() if name in known})
         report.item_errors = stored.array("item_errors", "f", None)
         result = cls(points, report, labels, _reference_labels=header["reference_labels"])
+        result._metric = one_of("metric", header.get("metric", "euclidean"), METRICS)
         if "items" in stored.arrays:
             result.items = stored.array("items", "i", size)
         if "samples" in stored.arrays:
@@ -435,7 +438,7 @@ def finished(result: Embedding, unplaced_rows: Array | None = None) -> Embedding
     return result
 
 
-def _oracle_or_comparisons(source: Any, fitted: bool) -> Oracle | Comparisons:
+def _oracle_or_comparisons(source: Any, fitted: bool, metric: str) -> Oracle | Comparisons:
     if isinstance(source, Oracle | Comparisons):
         return source
     # As in `fit`, integers in three columns are triplets; as in `embed`, other arrays are vectors.
@@ -448,7 +451,7 @@ def _oracle_or_comparisons(source: Any, fitted: bool) -> Oracle | Comparisons:
                     " Comparisons.from_triplets(array)"
                 )
             return Comparisons.from_triplets(source)
-    return as_oracle(source)
+    return as_oracle(source, metric)
 
 
 def _beyond(items: Any) -> int:

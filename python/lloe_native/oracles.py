@@ -13,7 +13,7 @@ from ._model.answers import answer_codes
 from ._native import core
 from ._util import checks
 from ._util.arrays import SparseRows, checked_csr, dense_matrix, is_sparse, row_blocks, vectors
-from ._util.labels import index_labels
+from ._util.labels import column_names, index_labels
 from ._util.matrices import labelled_square, square_matrix
 from ._util.types import Array
 
@@ -66,6 +66,7 @@ class VectorOracle(Oracle):
         self.metric = checks.one_of("metric", metric, METRICS)
         self.data = vectors("X", X, metric)
         self.n_items, self.labels = self.data.shape[0], index_labels(X)
+        self._columns = column_names(X)
 
     def _build(self) -> core.Oracle:
         return native_vectors(self.data, self.data[:0], self.metric)
@@ -206,7 +207,7 @@ def _ambiguous(other: str) -> AmbiguousArrayError:
     )
 
 
-def as_oracle(source: Any) -> Oracle:
+def as_oracle(source: Any, metric: str = "euclidean") -> Oracle:
     """An oracle itself, or the VectorOracle of a bare array."""
     if isinstance(source, Oracle):
         return source
@@ -219,4 +220,4 @@ def as_oracle(source: Any) -> Oracle:
             raise _ambiguous("GraphOracle(array) for edge lengths")
     elif _could_be_dissimilarities(dense_matrix("X", source)):
         raise _ambiguous("MatrixOracle(array) for dissimilarities")
-    return VectorOracle(source)
+    return VectorOracle(source, metric)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._ask.held_out import error_rate, predict
-from ._io.models import Stored
+from ._io.models import Stored, require
 from ._io.output import output_points, written
 from ._model.reference import UNLIMITED, Reference
 from ._native import core
@@ -16,6 +16,7 @@ from ._place.driver import Placement, place_locally
 from ._util.arrays import SparseRows, is_sparse, vectors
 from ._util.checks import one_of
 from ._util.geometry import random_margins
+from ._util.labels import by_column_name
 from ._util.random import Stream
 from ._util.resources import using_threads
 from ._util.types import NO_CAP, Array, PathLike
@@ -32,8 +33,14 @@ class Placer:
     Get one from `Embedding.placer` or `load`. Threads may share it.
     """
 
-    def __init__(self, reference: Reference, rows: Array | SparseRows, metric: str) -> None:
-        self._reference, self._rows, self.metric = reference, rows, metric
+    def __init__(
+        self,
+        reference: Reference,
+        rows: Array | SparseRows,
+        metric: str,
+        columns: list[str] | None = None,
+    ) -> None:
+        self._reference, self._rows, self.metric, self._columns = reference, rows, metric, columns
         members = np.arange(len(reference.items), dtype=np.int32)
         self._placement = Placement(reference, native_vectors(rows, rows[:0], metric), members)
 
@@ -73,12 +80,14 @@ class Placer:
         """Places new vectors, each by itself.
 
         Args:
-            X: Dense, memory-mapped or SciPy sparse rows, or one vector.
+            X: Dense, memory-mapped or SciPy sparse rows, or one vector. A DataFrame's columns go
+                by name, if the placer was made from one.
             out, n_jobs: As for `embed`.
 
         Returns:
             A point for each row, or one point for one vector.
         """
+        X = by_column_name("X", X, self._columns)
         if not is_sparse(X) and np.ndim(X) == 1:
             return np.asarray(self.place(np.asarray(X)[None], out=out, n_jobs=n_jobs)[0])
         rows = vectors("X", X, self.metric)
@@ -110,7 +119,7 @@ class Placer:
         if isinstance(rows, SparseRows):
             arrays = {f"rows_{k}": getattr(rows, k) for k in ("offsets", "columns", "values")}
         header = {"kind": "placer", "metric": self.metric, "n_features": self.n_features}
-        self._reference.store(stored := Stored(header, arrays))
+        self._reference.store(stored := Stored(header | {"columns": self._columns}, arrays))
         stored.write(path)
 
     @classmethod
@@ -126,10 +135,12 @@ class Placer:
             rows = SparseRows(
                 offsets, columns, stored.array("rows_values", "f", len(columns)), width
             )
-        return cls(reference, vectors("the placer's vectors", rows, metric), metric)
+        names = stored.header.get("columns")
+        require(names is None or len(names) == width, "the columns do not match")
+        return cls(reference, vectors("the placer's vectors", rows, metric), metric, names)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Placer, (self._reference, self._rows, self.metric)
+        return Placer, (self._reference, self._rows, self.metric, self._columns)
 
     def __repr__(self) -> str:
         return (

@@ -25,7 +25,7 @@ from .._util.random import seed_from
 from .._util.resources import using_threads
 from .._util.types import NO_CAP, Array, PathLike, Seed
 from ..embedding import Embedding, finished
-from ..oracles import Oracle, as_oracle
+from ..oracles import Oracle, VectorOracle, as_oracle
 from ..report import Report
 from . import routes
 from .arguments import checked_reference, checked_request
@@ -148,6 +148,8 @@ def embed(
     result = Embedding(
         written(out, points), report, oracle.labels, _reference=fitted, _function=function
     )
+    if isinstance(oracle, VectorOracle):
+        result._metric = oracle.metric
     return finished(result, unplaced)
 
 

@@ -16,7 +16,7 @@ from .._util.resources import require_memory
 from .._util.types import Array, PathLike
 from .output import atomic_file
 
-_FORMAT, _VERSION = "lloe_native", 3
+_FORMAT, _VERSION = "lloe_native", 4
 Model = TypeVar("Model")
 
 
