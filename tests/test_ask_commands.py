@@ -147,6 +147,11 @@ def test_the_results_of_a_batch_service_are_read_as_they_come(run, record):
     assert lloe.Study.open("s").ask(1).ids.tolist() == [5]
 
 
+def test_a_study_is_not_taken_for_points(run):
+    run("ask s -n 30 -o q.csv --items 40 -d 2")
+    assert "answers, not points" in run("plot s -o map.png")[2]
+
+
 def test_ask_does_not_overwrite_answers_that_were_never_told(run):
     run("ask s -n 30 -o q.csv --items 40 -d 2")
     assert run("ask s -n 30 -o q.csv")[0] == 0

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .._io.journal import is_journal
 from .._io.output import atomic_file, refuse_overwriting
 from .._load import load
 from .._native import core
@@ -142,6 +143,8 @@ def where_of(arguments: Namespace) -> dict[str, list[str]]:
 
 def read_points(path: PathLike) -> Embedding:
     """A saved Embedding, or points as `write_points` writes them."""
+    if is_journal(path):
+        raise ValueError(f"{os.fspath(path)} holds answers, not points; `lloe fit -o` makes those")
     with open(path, "rb") as file:
         saved = file.read(2) == b"PK" and suffix_of(path) != ".xlsx"
     if saved:
