@@ -314,9 +314,8 @@ class Comparisons:
                 f"{count:,} {why}" for why, count in left_out.items() if count
             ),
         }
-        head = (
-            f"Comparisons: {len(self):,} {self.kind} answers about {self.n_items:,} items{people}"
-        )
+        count = f"{len(self):,} {self.kind}" if len(self) else "no"
+        head = f"Comparisons: {count} answers about {self.n_items:,} items{people}"
         return "\n".join([head, *(f"{name:<18}{text}" for name, text in lines.items() if text)])
 
 

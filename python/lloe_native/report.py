@@ -125,7 +125,7 @@ class Report:
             ),
             "unplaced": self.unplaced and f"{len(self.unplaced):,} ({listed(self.unplaced)})",
             "loss": self.loss >= 0 and f"{self.loss:.6g} ({self.stop_reason})",
-            "seconds": f"{self.total_seconds:.2f} ({stages})",
+            "seconds": stages and f"{self.total_seconds:.2f} ({stages})",
         }
         rows = [f"{name:<18}{text}" for name, text in lines.items() if text]
         return "\n".join(rows + [f"- {note}" for note in self.notes])
