@@ -158,3 +158,8 @@ def test_a_field_of_a_list_of_records_is_a_column(tmp_path):
         path, kind="triplet", columns=["anchor.name", "options.name", "reply"]
     )
     assert [study.labels[item] for item in study.rows[0]] == ["x", "z", "x", "y"]
+
+
+def test_fit_says_how_to_read_a_file():
+    with pytest.raises(TypeError, match=r"read_comparisons\('answers.csv'\)"):
+        lloe.fit("answers.csv", 2)

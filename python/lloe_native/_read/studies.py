@@ -169,6 +169,10 @@ def has_known_layout(frame: Any) -> bool:
 
 def as_comparisons(source: Any, responses: Any = None, n_items: int | None = None) -> Comparisons:
     """Comparisons themselves, a DataFrame of a study, or an array of (anchor, near, far) rows."""
+    if isinstance(source, str | os.PathLike):
+        raise TypeError(
+            f"pass the answers, not their file: read_comparisons({os.fspath(source)!r})"
+        )
     if isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]) == 2:
         source, responses = source
     if hasattr(source, "columns") and responses is None:
