@@ -15,7 +15,7 @@ endif()
 option(LLOE_SANITIZE "Build with ASan and UBSan" OFF)
 option(LLOE_UNITY "Parse Eigen once a level; turn off to rebuild single files" ON)
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.15 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
