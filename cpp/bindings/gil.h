@@ -1,23 +1,10 @@
 #pragma once
 
 #include <pybind11/pybind11.h>
-#include <unistd.h>
 
 #include <utility>
 
 namespace lloe::bindings {
-
-// Calls into Python's C interface. Once the interpreter is shutting down, Python ends a daemon
-// thread that wants the GIL by unwinding its stack, which aborts the process if it meets a C++
-// destructor or an OpenMP region. So the thread waits here for the exit, as in Python 3.14.
-template <class Call>
-auto parked_at_exit(const Call& call) {
-  try {
-    return call();
-  } catch (...) {
-    while (true) pause();
-  }
-}
 
 // This thread's state while it runs without the GIL.
 inline thread_local PyThreadState* released_state = nullptr;
@@ -33,9 +20,7 @@ class GilScope {
 
  private:
   static void release() { released_state = PyEval_SaveThread(); }
-  static void acquire() {
-    parked_at_exit([] { PyEval_RestoreThread(std::exchange(released_state, nullptr)); });
-  }
+  static void acquire() { PyEval_RestoreThread(std::exchange(released_state, nullptr)); }
 };
 
 // Runs work() without the GIL. It may read the arguments' buffers, but no Python object.

@@ -45,11 +45,7 @@ class PythonOracle final : public Oracle {
         to[1][i] = questions[first + i].first;
         to[2][i] = questions[first + i].second;
       }
-      const py::tuple arguments = py::make_tuple(columns[0], columns[1], columns[2]);
-      PyObject* result =
-          parked_at_exit([&] { return PyObject_CallObject(answer_.ptr(), arguments.ptr()); });
-      if (result == nullptr) throw py::error_already_set();
-      const Array<std::int8_t> reply = py::reinterpret_steal<py::object>(result);
+      const Array<std::int8_t> reply = answer_(columns[0], columns[1], columns[2]);
       require(reply.size() == count, "each question needs one answer");
       std::ranges::transform(span_of(reply), answers.begin() + first, [](std::int8_t code) {
         return static_cast<Answer>(std::clamp<std::int8_t>(code, -1, 2));
