@@ -1,7 +1,5 @@
 """What the library is measured against."""
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess

@@ -1,7 +1,5 @@
 """Real data for the benchmarks, from Debian's packages, and imperfect judges."""
 
-from __future__ import annotations
-
 import gzip
 import os
 import re
@@ -14,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-Array = np.ndarray[Any, Any]
+type Array = np.ndarray[Any, Any]
 
 
 class MissingDataError(Exception):

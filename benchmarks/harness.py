@@ -1,7 +1,5 @@
 """What the suites share: settings, timing, and rows of results."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import sys
@@ -9,14 +7,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import lloe_native as lloe
 import numpy as np
 from data import MissingDataError
 
-T = TypeVar("T")
-Array = np.ndarray[Any, Any]
+type Array = np.ndarray[Any, Any]
 HERE = Path(__file__).parent
 ball, blobs, error = lloe.datasets.ball, lloe.datasets.blobs, lloe.metrics.triplet_error
 SHAPES = {"ball": ball, "blobs": blobs}
@@ -34,7 +31,7 @@ class Bench:
     rows: list[dict[str, Any]] = field(default_factory=list)
     case: str = ""
 
-    def size(self, full: T, quick: T) -> T:
+    def size[T](self, full: T, quick: T) -> T:
         return quick if self.quick else full
 
     def study(self, path: str) -> Path:
@@ -71,13 +68,13 @@ class Bench:
 
 
 @dataclass(frozen=True)
-class Timed(Generic[T]):
+class Timed[T]:
     value: T
     seconds: float
     cpu_seconds: float
 
 
-def timed(call: Callable[[], T], repeats: int = 1) -> Timed[T]:
+def timed[T](call: Callable[[], T], repeats: int = 1) -> Timed[T]:
     """The median of the repeats."""
     runs = []
     for _ in range(repeats):

@@ -1,7 +1,5 @@
 """Runs the benchmarks, and writes results.json and the plots. See docs/benchmarks.md."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -1,7 +1,5 @@
 """The budget sweep: error from the least budget upward, and as the items grow in number."""
 
-from __future__ import annotations
-
 import lloe_native as lloe
 import numpy as np
 from data import fashion, judge

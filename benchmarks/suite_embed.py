@@ -1,7 +1,5 @@
 """Clean data that fits: the reference, the shells and the callback."""
 
-from __future__ import annotations
-
 import time
 
 import lloe_native as lloe

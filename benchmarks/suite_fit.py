@@ -1,7 +1,5 @@
 """Collected comparisons, beside cblearn."""
 
-from __future__ import annotations
-
 import json
 import tempfile
 

@@ -1,7 +1,5 @@
 """A judge who costs money: features, rankings, few batches and calls in flight."""
 
-from __future__ import annotations
-
 import asyncio
 import tempfile
 from collections.abc import Callable

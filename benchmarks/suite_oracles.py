@@ -1,7 +1,5 @@
 """Real oracles: wrong answers, budgets, many dimensions and uneven data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

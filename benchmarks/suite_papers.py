@@ -1,7 +1,5 @@
 """The figures and theorems of Anderton & Aslam (2019), and the rates of Arias-Castro (2017)."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import data

@@ -1,7 +1,5 @@
 """Real data, which fits no dimension exactly, beside PCA and beside an earlier build."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import os

@@ -1,7 +1,5 @@
 """Start-up, serving, more items than memory, and a cluster."""
 
-from __future__ import annotations
-
 import signal
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """What a researcher asks of a study: choices, dimensions, people and intervals."""
 
-from __future__ import annotations
-
 import lloe_native as lloe
 import numpy as np
 from harness import Array, Bench, ball, in_process_of_its_own, memory_mb, timed

@@ -1,7 +1,5 @@
 """Every oracle, metric, kind of comparison, loss and command, small and large, on each level."""
 
-from __future__ import annotations
-
 import contextlib
 import io
 import os

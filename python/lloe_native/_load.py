@@ -1,7 +1,5 @@
 """`load`: any saved result."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ._io.models import read_model

@@ -1,7 +1,5 @@
 """Imports the build of the C++ core that suits this processor."""
 
-from __future__ import annotations
-
 import os
 from importlib import import_module
 from importlib.util import find_spec

@@ -1,7 +1,5 @@
 """The results of `compare_groups` and `learning_curve`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The `lloe` command: its arguments, and how it ends."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import signal

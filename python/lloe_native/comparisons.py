@@ -1,7 +1,5 @@
 """Answers that have already been collected."""
 
-from __future__ import annotations
-
 import itertools
 import textwrap
 from collections import Counter

@@ -1,7 +1,5 @@
 """The two kinds of simulated data in Anderton & Aslam (2019)."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

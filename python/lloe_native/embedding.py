@@ -1,7 +1,5 @@
 """The result of `embed`, `fit` and `place`."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Sequence

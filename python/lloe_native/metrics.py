@@ -4,8 +4,6 @@
 `points` is an array or an Embedding. True ties are skipped; predicted ties and NaN rows are wrong.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

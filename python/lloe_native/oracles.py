@@ -1,7 +1,5 @@
 """Things that can answer "is a nearer to b or to c?"."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Serving: places new vectors with the reference alone."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

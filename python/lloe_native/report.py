@@ -1,7 +1,5 @@
 """What a result knows about itself."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections import Counter

@@ -1,7 +1,5 @@
 """scikit-learn estimators over `embed` and `fit`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import lru_cache
@@ -42,7 +40,7 @@ from sklearn.utils.validation import (
 
 __all__ = ["LLOE", "TripletEmbedding"]
 
-Distances = Callable[[Array, Array], Array]
+type Distances = Callable[[Array, Array], Array]
 
 
 def _oracle_of(distances: Distances, n_items: int) -> Oracle:

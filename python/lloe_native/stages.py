@@ -1,7 +1,5 @@
 """The steps of Anderton & Aslam (2019), singly. `embed` runs tuned forms of the same steps."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

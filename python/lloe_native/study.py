@@ -1,7 +1,5 @@
 """`Study`: questions go out in batches, and answers come back whenever they are ready."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

@@ -1,10 +1,8 @@
 """The one way to an oracle. It holds the cap, the journal and the checks on fresh answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +17,6 @@ from ..report import Report, position_bias
 from .journal import Journal, OverBudgetError
 from .monitor import NO_ORDER, Controls, Monitor, UnsoundOracleError
 
-Result = TypeVar("Result")
 # The bar shows an error once it rests on so many answers.
 _SHOWN_FROM = 20
 
@@ -170,7 +167,7 @@ class Resume:
     about: Array | None = None  # if given, only answers about these items count
 
 
-def through_gateway(
+def through_gateway[Result](
     oracle: Oracle,
     work: Callable[[Gateway], Result],
     cap: int,

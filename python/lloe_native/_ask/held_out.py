@@ -1,7 +1,5 @@
 """The final check, on questions that nothing else has used."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A call's use of its journal: which answers it may reuse, and storing new ones."""
 
-from __future__ import annotations
-
 import hashlib
 import time
 from collections.abc import Callable, Iterator

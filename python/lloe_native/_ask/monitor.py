@@ -1,7 +1,5 @@
 """Checks fresh answers, for `embed`, `place` and `Study.run`, so that a broken judge is stopped."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Generator, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Three-way comparisons, which show whether the oracle's answers contradict each other."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._model.noise import Noise

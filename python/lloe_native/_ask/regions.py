@@ -1,7 +1,5 @@
 """The error inside regions of a map. Random triplets of all the items hardly touch a small one."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

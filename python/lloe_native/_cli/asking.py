@@ -1,7 +1,5 @@
 """The commands that send a study's questions out, and take its answers in."""
 
-from __future__ import annotations
-
 import json
 import os
 from argparse import Namespace
@@ -79,7 +77,7 @@ def _require_no_answers(path: str, study: Study) -> None:
     """The last batch's file may hold answers that have not been told."""
     try:
         replies = _replies(path, study, Options(study._design.kind, skip_invalid=True), "utf-8-sig")
-    except (FileNotFoundError, ImportError):
+    except FileNotFoundError, ImportError:
         return
     except ValueError:
         raise ValueError(

@@ -1,7 +1,5 @@
 """Points and vectors as files."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

@@ -1,7 +1,5 @@
 """The commands that fit, score and draw collected answers."""
 
-from __future__ import annotations
-
 import glob
 import os
 from argparse import Namespace

@@ -1,7 +1,5 @@
 """The commands that embed and place vectors."""
 
-from __future__ import annotations
-
 import time
 from argparse import Namespace
 

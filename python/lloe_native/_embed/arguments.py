@@ -1,7 +1,5 @@
 """The arguments of `embed`, checked."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

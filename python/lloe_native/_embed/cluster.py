@@ -4,9 +4,6 @@ Data goes straight to the workers, and every task depends on it. So a lost worke
 rather than having the scheduler rerun them unseen, and each retry can be charged to the budget.
 """
 
-from __future__ import annotations
-
-import asyncio
 import copy
 import time
 import zlib
@@ -83,7 +80,7 @@ class _Job:
         if self.mapped is not None:
             try:
                 oracle.data = self.mapped.open()
-            except (TypeError, ValueError):  # the file is too short
+            except TypeError, ValueError:  # the file is too short
                 self._require_same_file(False)
             self._require_same_file(_checksum(self._some_of(oracle.data)) == self.checksum)
         return oracle, Placement(self.reference, oracle._native)
@@ -143,7 +140,7 @@ class _Dispatcher:
                 if self._waiting and busy <= depth < _QUEUE * threads:
                     try:
                         self._submit(worker)
-                    except (OSError, asyncio.TimeoutError):  # it left under the transfer
+                    except TimeoutError, OSError:  # it left under the transfer
                         self._jobs.pop(worker, None)
                         workers[worker] = 0
 

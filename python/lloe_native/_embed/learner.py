@@ -3,8 +3,6 @@
 `Study` and `embed` with features share it. Triplets are the near ties of the rounds.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Shells for data that does not fit, where questions are free: more anchors, and more rankings."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

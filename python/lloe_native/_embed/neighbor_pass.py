@@ -1,7 +1,5 @@
 """The optional last pass: all items refitted jointly to questions about their near neighbours."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._ask.gateway import Gateway

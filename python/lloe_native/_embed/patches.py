@@ -4,8 +4,6 @@ From afar the inside of a cluster shows in a few directions only, and a joint fi
 the others. By itself it is an ordinary data set. So it is fitted so, and then set into the map.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """`embed`: coordinates from an oracle."""
 
-from __future__ import annotations
-
 import warnings
 import zlib
 from dataclasses import astuple, replace

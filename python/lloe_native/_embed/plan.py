@@ -3,8 +3,6 @@
 Everything here is a pure function of the request and of what has been found so far.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

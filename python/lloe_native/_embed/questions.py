@@ -1,7 +1,5 @@
 """The choice of options for rankings, and for the odd one out."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._model.choices import distance_sums

@@ -1,7 +1,5 @@
 """Joint refinement: rounds that ask what the points leave nearest to a tie, and refit."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

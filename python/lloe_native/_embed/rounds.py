@@ -1,7 +1,5 @@
 """The state of a joint refinement: it proposes near ties, takes in answers and refits."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """The reference, by each of the plan's routes. Every function returns what it found."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

@@ -3,8 +3,6 @@
 Its rankings are short, so nearly every item must give one, and a fit to them alone would fold.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

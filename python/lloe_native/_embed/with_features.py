@@ -1,7 +1,5 @@
 """The reference of a budgeted call with features: all the items, fitted in a few batches."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

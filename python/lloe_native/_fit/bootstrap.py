@@ -1,7 +1,5 @@
 """Refits to resampled participants, or else answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

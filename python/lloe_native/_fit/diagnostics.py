@@ -1,7 +1,5 @@
 """What a study's answers say about its items and about the order of its options."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

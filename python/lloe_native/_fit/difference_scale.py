@@ -1,7 +1,5 @@
 """Maximum-likelihood difference scaling (Maloney & Yang 2003), of items in a known order."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

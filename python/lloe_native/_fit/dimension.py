@@ -1,7 +1,5 @@
 """The choice of dimension, by held-out log-likelihood."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

@@ -4,8 +4,6 @@ At the map of all the answers, each participant's gradient says where they would
 Groups differ if their members' gradients point alike more than those of random groups do.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """One joint fit of a study: selection, a held-out check, the points and their diagnostics."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple

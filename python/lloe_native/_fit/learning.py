@@ -1,7 +1,5 @@
 """`learning_curve`: what further answers would gain."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 Ample lists are best fitted alone: that fit treats dense and sparse places alike, unlike a prior.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._model.choices import Agreement, View

@@ -1,7 +1,5 @@
 """Studies whose comparisons are all among near items, which leave a fit free to fold."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A paragraph for a paper's methods section."""
 
-from __future__ import annotations
-
 from .._model.objective import NEIGHBOURS
 from .._version import __version__
 from ..comparisons import Comparisons

@@ -1,7 +1,5 @@
 """Local ordinal embedding: points from nearest-neighbour lists, without forming all triplets."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._model.kinds import is_listed, neighbors

@@ -1,7 +1,5 @@
 """How well each participant agrees with the map, and whether those who do not are careless."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

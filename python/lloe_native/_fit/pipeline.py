@@ -1,7 +1,5 @@
 """`fit`: coordinates from comparisons that have already been collected."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Iterable

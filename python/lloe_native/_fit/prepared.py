@@ -1,7 +1,5 @@
 """A study made ready to fit: its items numbered without gaps, and its answers merged and split."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 

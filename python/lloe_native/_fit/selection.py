@@ -1,7 +1,5 @@
 """Starting points, and the choice of loss and penalties by cross-validation."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Arias-Castro's landmark design: fit the landmarks, then place every other item by itself."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import replace

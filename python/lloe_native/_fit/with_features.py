@@ -1,7 +1,5 @@
 """A fit in which each point is a function of its item's features, plus an offset."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Delimited text as columns of text. Arrow parses every row, titles and header included."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from typing import Any

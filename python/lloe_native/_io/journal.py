@@ -1,7 +1,5 @@
 """The journal's file: an SQLite database of answers and facts. See docs/formats.md."""
 
-from __future__ import annotations
-
 import fcntl
 import itertools
 import json
@@ -61,7 +59,7 @@ os.register_at_fork(
     before=_OPENING.acquire, after_in_parent=_OPENING.release, after_in_child=_OPENING.release
 )
 
-Row = tuple[int, str, bytes]
+type Row = tuple[int, str, bytes]
 
 
 @dataclass(frozen=True)
@@ -261,7 +259,7 @@ def _sole_writer(name: str) -> Iterator[None]:
             # The last writer may have removed the file since it was opened.
             if not os.path.samestat(os.fstat(file.fileno()), os.stat(lock)):
                 raise busy
-        except (BlockingIOError, PermissionError, FileNotFoundError):
+        except BlockingIOError, PermissionError, FileNotFoundError:
             raise busy from None
         stack.callback(Path(lock).unlink, missing_ok=True)
         yield

@@ -1,13 +1,11 @@
 """Saved models: a zip of .npy arrays and one JSON header. See docs/formats.md."""
 
-from __future__ import annotations
-
 import json
 import os
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.lib.format import read_array
@@ -17,7 +15,6 @@ from .._util.types import Array, PathLike
 from .output import atomic_file
 
 _FORMAT, _VERSION = "lloe_native", 4
-Model = TypeVar("Model")
 
 
 def require(condition: object, what: str) -> None:
@@ -59,7 +56,7 @@ class Stored:
         return cuts
 
 
-def read_model(path: PathLike, build: Callable[[Stored], Model]) -> Model:
+def read_model[Model](path: PathLike, build: Callable[[Stored], Model]) -> Model:
     """What `build` makes of the file. Any failure on the way is reported as damage."""
     with open(path, "rb") as file:
         try:

@@ -1,7 +1,5 @@
 """Where points go: memory, a user's array, or a file that appears only once it is whole."""
 
-from __future__ import annotations
-
 import io
 import os
 from collections.abc import Iterator

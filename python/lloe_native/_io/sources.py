@@ -1,7 +1,5 @@
 """The bytes of a study's file, unpacked within limits."""
 
-from __future__ import annotations
-
 import io
 import lzma
 import os

@@ -1,7 +1,5 @@
 """A study's tables in its journal, which any number of processes may read and write at once."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 import time

@@ -1,7 +1,5 @@
 """Step one of reading: any supported file or frame, as a table of text."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -85,7 +83,7 @@ def _as_strings(column: Any) -> Any:
                 ]
             )
         )
-    except (arrow.ArrowException, OverflowError):  # cells of several types
+    except arrow.ArrowException, OverflowError:  # cells of several types
         return arrow.chunked_array([[cell_text(value) for value in column]], arrow.string())
     if (
         column.type == arrow.string()

@@ -1,7 +1,5 @@
 """L-SOE: landmark rankings of a sample, and a descent that validation answers steer."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

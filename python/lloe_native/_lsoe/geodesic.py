@@ -1,7 +1,5 @@
 """A start for comparisons that are all local, which leave a fit free to fold."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._ask.gateway import Gateway

@@ -1,7 +1,5 @@
 """From fitted points to a `Reference`."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

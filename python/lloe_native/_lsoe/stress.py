@@ -3,8 +3,6 @@
 A hundred landmarks' rankings would be overfitted, but these are too many for that.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._ask.gateway import Gateway

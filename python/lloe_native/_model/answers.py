@@ -1,7 +1,5 @@
 """Reads what a callback returns."""
 
-from __future__ import annotations
-
 import numbers
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How well points predict answers, counted as people gave them and not as the rows they imply."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The items' features as a prior, and the function from features to points that a fit learns."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Groups of items that the answers do not tie to each other."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._native import core

@@ -1,7 +1,5 @@
 """How each kind of answer becomes rows of (a, b, c, d): "a and b are closer than c and d"."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Any

@@ -1,7 +1,5 @@
 """The noise model: how an oracle's answers depart from the points, and its estimation."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A loss with its regularisation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How a fitted map predicts choices, and with what probabilities."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """A reference: the points that other items are placed against, and what that costs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Answers as the loss takes them: merged into distinct rows, each with a weight."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

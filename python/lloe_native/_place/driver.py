@@ -1,7 +1,5 @@
 """Places items against a reference, in chunks, so that memory stays bounded and Ctrl-C is heard."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace

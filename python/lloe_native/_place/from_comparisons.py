@@ -1,7 +1,5 @@
 """Placement from answers that are already collected."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """`Embedding.place` with an oracle."""
 
-from __future__ import annotations
-
 import zlib
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What every picture needs."""
 
-from __future__ import annotations
-
 import textwrap
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Pictures of a study's figures: dimensions, learning and participants' weights."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

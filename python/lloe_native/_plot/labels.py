@@ -1,7 +1,5 @@
 """Puts each point's label where it covers least."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Pictures of an embedding."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Draws each item's stimulus in place of its point."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path

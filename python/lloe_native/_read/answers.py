@@ -1,7 +1,5 @@
 """Step three of reading: from the cells of a layout to items and answers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any

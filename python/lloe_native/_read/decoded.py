@@ -1,7 +1,5 @@
 """A study's rows as numbers, which no longer need their table."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

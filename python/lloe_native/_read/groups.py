@@ -1,7 +1,5 @@
 """Which group each participant is in."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from .._util.types import PathLike

@@ -1,7 +1,5 @@
 """Finds a table's header, and its columns by name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +16,7 @@ from .._util.types import Array
 _TITLE_ROWS = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?|NA|(?i:nan)").fullmatch
 
-HeaderTest = Callable[[list[str]], bool]
+type HeaderTest = Callable[[list[str]], bool]
 
 
 @lru_cache(4096)

@@ -1,7 +1,5 @@
 """Numbers the labels in a study's columns of items."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable

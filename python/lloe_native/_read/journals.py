@@ -1,7 +1,5 @@
 """The answers in a journal, whether `embed` or a study stored them."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from dataclasses import dataclass, replace

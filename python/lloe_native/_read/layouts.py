@@ -1,7 +1,5 @@
 """Step two of reading: which columns hold the items, the answer and the participant."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

@@ -1,7 +1,5 @@
 """A sheet that is a square or triangular matrix of ratings."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Ratings as people write numbers."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable

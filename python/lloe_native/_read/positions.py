@@ -1,7 +1,5 @@
 """Which option each answer names: by its label, or by one of the usual codes for its position."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A batch of a study's questions, as it comes back with answers."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Sequence

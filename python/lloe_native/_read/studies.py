@@ -1,7 +1,5 @@
 """`read_comparisons`: a study's exports, or a journal."""
 
-from __future__ import annotations
-
 import glob
 import os
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Checks the answers that a study is told."""
 
-from __future__ import annotations
-
 import numbers
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a study asks about, as its journal stores it."""
 
-from __future__ import annotations
-
 import io
 import json
 import numbers
@@ -123,7 +121,7 @@ def feature_records(rows: FeatureRows) -> list[Row]:
 def stored_features(records: list[Row], design: Design, name: str) -> FeatureRows:
     try:
         return FeatureRows(array_from(b"".join(data for *_, data in records)), design.columns)
-    except (ValueError, EOFError):
+    except ValueError, EOFError:
         raise ValueError(
             f"the features in the study {name} are damaged; give them to Study again"
         ) from None

@@ -4,8 +4,6 @@ They are drawn when the study is made, and each fit stores what it predicts for 
 fits can be scored on the answers that came later.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

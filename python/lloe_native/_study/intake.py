@@ -1,7 +1,5 @@
 """Takes a judge's fresh answers into a study: each is stored at once, and then checked."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable

@@ -1,7 +1,5 @@
 """What a study has learnt from its answers so far, and the questions that follow from that."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, dataclass
 from functools import cached_property

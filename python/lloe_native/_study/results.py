@@ -1,7 +1,5 @@
 """What a study hands out besides its map."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

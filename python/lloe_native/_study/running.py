@@ -1,7 +1,5 @@
 """Drives a judge: so many calls in flight, each answer stored as it comes, and failures retried."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 import inspect
@@ -39,7 +37,7 @@ _FIRST_BATCH, _BATCH, _SMALLEST_BATCH = 0.2, 0.1, 50
 _INSTANT = 0.005
 
 # Gives so many questions, and the latest held-out error.
-Ask = Callable[[int], tuple[list[Row], float]]
+type Ask = Callable[[int], tuple[list[Row], float]]
 
 
 class Run:

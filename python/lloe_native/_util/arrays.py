@@ -1,7 +1,5 @@
 """Users' dense and sparse matrices, checked and in the forms that the core borrows."""
 
-from __future__ import annotations
-
 import mmap
 import os
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Validation of arguments, and the import of optional packages."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Collection
 from importlib import import_module

@@ -1,7 +1,5 @@
 """Scale and nearest neighbours of points."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._native import core

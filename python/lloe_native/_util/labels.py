@@ -1,7 +1,5 @@
 """Matches items across files, oracles and embeddings. Labels match as text, so 7 is "7"."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence

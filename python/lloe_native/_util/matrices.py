@@ -1,7 +1,5 @@
 """Square matrices as people keep them: labelled, as one triangle, or condensed."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The similarity transformation that takes one set of points nearest to another."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

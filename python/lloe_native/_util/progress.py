@@ -1,7 +1,5 @@
 """The stages of a call: their seconds, and a bar for the long ones."""
 
-from __future__ import annotations
-
 import math
 import sys
 import threading

@@ -1,7 +1,5 @@
 """Random streams that are the same under every NumPy, and apart from NumPy's own."""
 
-from __future__ import annotations
-
 import os
 import zlib
 

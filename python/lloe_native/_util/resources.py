@@ -1,7 +1,5 @@
 """The threads and memory that this process may use."""
 
-from __future__ import annotations
-
 import math
 import os
 import resource

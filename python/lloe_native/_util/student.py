@@ -1,7 +1,5 @@
 """Quantiles of Student's t, since SciPy is only an extra."""
 
-from __future__ import annotations
-
 import numpy as np
 
 _STEPS = 20_000
