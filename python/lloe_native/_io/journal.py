@@ -87,7 +87,7 @@ def connected(name: str, **options: Any) -> Iterator[sqlite3.Connection]:
         with _OPENING:
             _OPEN[token := object()] = os.getpid(), name
         stack.callback(_OPEN.pop, token)
-        yield stack.enter_context(closing(sqlite3.connect(name, _PATIENCE, **options)))
+        yield stack.enter_context(closing(sqlite3.connect(name, timeout=_PATIENCE, **options)))
 
 
 def _checksum(row: Row) -> int:
@@ -133,7 +133,7 @@ def _rows(database: sqlite3.Connection, table: str, damaged: bool) -> Iterator[A
 
 
 def _contents(uri: str, name: str) -> Contents:
-    with closing(sqlite3.connect(uri, _PATIENCE, uri=True)) as database:
+    with closing(sqlite3.connect(uri, timeout=_PATIENCE, uri=True)) as database:
         # Without the pragma, SQLite reads nothing from a file that is shorter than its header says.
         database.executescript("PRAGMA writable_schema = ON; BEGIN")
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
