@@ -337,9 +337,7 @@ def joined(studies: Sequence[Comparisons]) -> Comparisons:
     )
     shown = np.full((starts[-1], width), -1, np.int32)
     for study, own, start in zip(studies, numbers, starts, strict=False):
-        shown[start : start + len(study), : study._shown.shape[1]] = np.append(own, -1)[
-            study._shown
-        ]
+        shown[start : start + len(study), : study._shown.shape[1]] = np.r_[own, -1][study._shown]
     if any(study.participants is not None for study in studies):
         studies = [
             study if study.participants is not None else study.answered_by("") for study in studies
@@ -402,7 +400,7 @@ def _item_count(table: Array, n_items: int | None, labels: Labels) -> int:
 def _where(table: Array, kept: Array) -> Array:
     """As table[kept], but each row is one value, which needs no list of row numbers."""
     whole = np.ascontiguousarray(table).view(f"V{table.shape[1] * table.itemsize}")[:, 0]
-    return whole[kept].view(table.dtype).reshape(-1, table.shape[1])
+    return np.asarray(whole[kept].view(table.dtype).reshape(-1, table.shape[1]))
 
 
 def _built(

@@ -50,7 +50,7 @@ def _oracle_of(distances: Distances, n_items: int) -> Oracle:
 def _by_function(metric: Callable[[Any, Any], float], rows: list[Any]) -> Distances:
     """Calls the metric once for each pair, as far as a bounded memory allows."""
     once = lru_cache(2**20)(lambda a, b: metric(rows[a], rows[b]))
-    return lambda a, b: np.fromiter(map(once, a.tolist(), b.tolist()), float, len(a))
+    return lambda a, b: np.fromiter(map(once, a.tolist(), b.tolist(), strict=True), float, len(a))
 
 
 class LLOE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

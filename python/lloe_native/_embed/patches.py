@@ -80,7 +80,7 @@ def _cluster_about(
         return None
     viewpoints = first[np.linspace(0, least - 2, _WITNESSES).astype(int)]
     _, offsets, order, _ = rank_from(gateway, items, viewpoints, everyone, 1).arrays()
-    places, union = np.argsort(np.append(centre, first)), np.zeros(len(items), int)
+    places, union = np.argsort(np.r_[centre, first]), np.zeros(len(items), int)
     for viewpoint, own in zip(viewpoints, np.split(order, offsets[1:-1]), strict=True):
         union[: len(own) + 1] = np.maximum(
             union[: len(own) + 1], np.maximum.accumulate(places[np.append(viewpoint, own)])

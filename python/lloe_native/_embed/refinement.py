@@ -146,7 +146,7 @@ class _Asking(Rounds):
     def run(self) -> int:
         """Raises each viewpoint's questions, level by level. Returns the number of rounds."""
         gateway, effort, rounds = self._gateway, self._effort, 0
-        total, level = gateway.remaining + len(self.answers.rows), self.asked.min()
+        total, level = gateway.remaining + len(self.answers.rows), float(self.asked.min())
         validation = self._validation(total, 0.25)  # a guess, until a round has measured it
         while (left := gateway.remaining - validation) > 0:
             level += max(effort.step, _GROWTH * level)

@@ -104,7 +104,7 @@ def compare_groups(
 
 def _p_values(permuted: Array, values: Array) -> Array:
     # A permutation that gives the same groups must count, whatever its rounding.
-    return 1 - np.searchsorted(np.sort(permuted), values * (1 - 1e-5)) / len(permuted)
+    return np.asarray(1 - np.searchsorted(np.sort(permuted), values * (1 - 1e-5)) / len(permuted))
 
 
 def _grouped(study: Comparisons, groups: Any) -> tuple[Comparisons, list[Any], Array]:
@@ -142,7 +142,7 @@ def _units(group_of: Array, stream: Stream) -> Array:
     ranks = np.empty(len(order), int)
     ranks[order] = np.arange(len(order)) - np.searchsorted(group_of[order], group_of[order])
     batches = ranks // math.ceil(len(order) / _MOST_UNITS)
-    return np.unique(group_of * len(order) + batches, return_inverse=True)[1]
+    return np.asarray(np.unique(group_of * len(order) + batches, return_inverse=True)[1])
 
 
 def _pulls(job: JointFit, units: Array) -> Array:

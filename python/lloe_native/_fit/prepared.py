@@ -26,7 +26,7 @@ class UnconnectedError(ValueError):
 
     def within_largest(self, study: Comparisons) -> Array:
         """A mask of the answers that name no other item."""
-        return np.asarray(np.isin(study._shown, np.append(self.largest, -1)).all(axis=1))
+        return np.asarray(np.isin(study._shown, np.r_[self.largest, -1]).all(axis=1))
 
 
 class Prepared:

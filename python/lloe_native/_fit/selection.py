@@ -176,7 +176,9 @@ class Selection:
             objective, [objective.minimize(fold.train, start, 80, 5e-4)[0] for fold, start in pairs]
         )
         # Calibration would enlarge points that the penalty is shrinking to nothing.
-        sizes = map(compared_distance, found.parameters, (fold.train for fold in self.folds))
+        sizes = map(
+            compared_distance, found.parameters, (fold.train for fold in self.folds), strict=True
+        )
         return found if min(sizes) > _COLLAPSING else replace(found, score=_NO_SCORE)
 
     def _walked(self, first: Candidate, penalty: str, wary: bool = False) -> Candidate:

@@ -63,7 +63,7 @@ def cell_text(value: object) -> str:
             ensure_ascii=False,
         )
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
+        return "" if np.isnan(value) else str(int(value) if float(value).is_integer() else value)
     if isinstance(value, bytes):
         return value.decode()
     return "" if type(value).__name__ in ("NAType", "NaTType") else str(value)

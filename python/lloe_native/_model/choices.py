@@ -98,7 +98,7 @@ class Choices:
     def options(self) -> Array:
         """Among how many each choice was made; two where pairs are counted."""
         counts = self.lengths - (self.forms[:, 0] == kinds.RANKING)
-        return np.where(self.single & (self.forms[:, 0] != kinds.PAIRS), counts, 2)
+        return np.asarray(np.where(self.single & (self.forms[:, 0] != kinds.PAIRS), counts, 2))
 
     @property
     def chance(self) -> float:

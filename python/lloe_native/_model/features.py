@@ -181,7 +181,7 @@ class Features:
             np.sum([rows.dense(block).sum(axis=0, dtype=float) for block in blocks], axis=0) / size
         )
         squares = sum(((rows.dense(block) - self._mean) ** 2).sum(axis=0) for block in blocks)
-        spreads = np.sqrt(squares / size)
+        spreads = np.asarray(np.sqrt(squares / size))
         self._spread = float(np.sqrt((spreads**2).sum()))
         if not self._spread > 1e-12 * np.abs(self._mean).max():
             raise ValueError("features are the same for every item")

@@ -23,7 +23,7 @@ def group_of(shown: Array, forms: Array, questions: Array, n_items: int) -> Arra
         return groups
     links = np.flatnonzero(spanning(shown, groups))
     links = links[np.unique(questions[links], return_index=True)[1]]
-    ends, (form, chosen) = np.append(groups, -1)[shown[links]], forms[links].T
+    ends, (form, chosen) = np.r_[groups, -1][shown[links]], forms[links].T
     # A ranking or a list is a series of answers.
     options = (ends >= 0).sum(axis=1) - 1
     picks = np.where(form == kinds.LIST, options, np.minimum(np.abs(chosen), options - 1).clip(1))

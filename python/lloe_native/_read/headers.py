@@ -43,7 +43,7 @@ class Column:
         return cls(distinct.indices.to_numpy(), distinct.dictionary.to_pylist())
 
     def where(self, test: Callable[[str], object]) -> Array:
-        return np.array([bool(test(value)) for value in self.values], bool)[self.codes]
+        return np.asarray(np.array([bool(test(value)) for value in self.values], bool)[self.codes])
 
     def __getitem__(self, row: int | np.integer[Any]) -> str:
         return self.values[int(self.codes[row])]

@@ -35,7 +35,7 @@ class Stream:
 
     def jitter(self, *shape: int) -> Array:
         """Values of mean zero and variance one."""
-        return (self.uniform(*shape) - 0.5) * 12**0.5
+        return np.asarray((self.uniform(*shape) - 0.5) * 12**0.5)
 
     def integers(self, bound: int, *shape: int) -> Array:
         return (self.uniform(*shape) * bound).astype(np.int32)
