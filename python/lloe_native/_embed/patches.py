@@ -153,7 +153,8 @@ def _patch(
     questions = stream.triplets(size, np.sort(stream.integers(size, min(_QUESTIONS, 20 * size))))
     truth = gateway.asker.ask(items[questions])
     before, count = error_rate(truth, predict(points, questions))
-    if not before > _WRONG or count < len(questions) // 4:
+    # An area is wider than the region that was wrong in it, so its triplets are easier.
+    if not before > _WRONG / 3 or count < len(questions) // 4:
         return None
     local = _local_reference(
         gateway, request, whole, items[: max(_PATCH_SIZE, 8 * request.dimension)]
