@@ -183,10 +183,11 @@ def test_checks_and_empty_rows_are_counted_and_an_unanswered_item_is_named():
     ]
 
 
-def test_an_item_with_one_or_two_answers_has_no_position():
+@pytest.mark.parametrize("seed", range(3))
+def test_an_item_with_one_or_two_answers_has_no_position(seed):
     rows = np.r_[ROWS, [[40, 0, 1], [41, 2, 3], [4, 41, 5], [42, 0, 9], [42, 1, 8], [42, 2, 7]]]
     with pytest.warns(UserWarning, match="40, 41"):
-        result = lloe.fit(rows, 2, n_bootstrap=20, random_state=0)
+        result = lloe.fit(rows, 2, n_bootstrap=20, random_state=seed)
     assert result.report.unplaced == [40, 41]
     assert "roughly: 42" in repr(result)
     assert error(X, result.points[:40]) < 0.03

@@ -17,12 +17,12 @@ def bootstrap(
     data: Prepared,
     parameters: Array,
     count: int,
-    refit: Callable[[Array, Array], Array],
+    refit: Callable[[Array, Array, Array], Array],
     stream: Stream,
 ) -> tuple[Array, float]:
     """The refits, and the effective number of units that were resampled.
 
-    `refit(weights of the answers, start)` gives points in the frame of the map.
+    `refit(weights of the answers, start, rows drawn anew)` gives points in the frame of the map.
     """
     units = np.unique(data.participants[1], return_inverse=True)[1]
     units = units if units.any() else np.arange(len(data.study))
@@ -32,12 +32,13 @@ def bootstrap(
     for sample in samples:
         draws = np.bincount(stream.integers(len(sizes), len(sizes)), minlength=len(sizes))
         few.append(draws[:_FEW])
-        # A few answers allow a wide region, and a refit would stay wherever in it it began.
+        # A few answers allow a wide region. Every refit would end at the same place in it: where it
+        # began, or where the ridge draws it.
         start = parameters.copy()
         start[unsure] = start[stream.integers(data.size, len(unsure))]
         start[unsure] += 1e-3 * stream.jitter(len(unsure), start.shape[1])
         if data.has_rows(draws[units]):
-            sample[:] = refit(draws[units], start)
+            sample[:] = refit(draws[units], start, unsure)
     effective = max(float(sizes.sum() ** 2 / (sizes @ sizes)), 2.0)
     if len(sizes) <= _FEW:
         _discount_curvature(samples, parameters[: data.size], np.array(few) - 1.0, effective)

@@ -84,7 +84,9 @@ class DifferenceScale(JointFit):
         # Newton's method needs neither, but `place` needs the objective.
         return Objective("logistic", 0.0, scale=_LOGISTIC_UNITS), np.zeros((self.data.size, 1))
 
-    def _minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
+    def _minimize(
+        self, answers: Array | None, start: Array, tolerance: float, drawn: Array | None = None
+    ) -> Minimum:
         self._progress.advance()
         return probit_scale(self.data.votes(answers), self._ranks)
 

@@ -197,11 +197,13 @@ class JointFit:
         tried = (selection.at_dimension(dimension, one, own, start) for one in names)
         return min(tried, key=lambda one: one.score)
 
-    def _minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
+    def _minimize(
+        self, answers: Array | None, start: Array, tolerance: float, drawn: Array | None = None
+    ) -> Minimum:
         """To the answers with those weights; by default to all."""
         self._progress.advance()
         votes = self.data.votes(answers)
-        found, summary = self.objective.minimize(votes, start, _EVALUATIONS, tolerance)
+        found, summary = self.objective.minimize(votes, start, _EVALUATIONS, tolerance, drawn)
         return Minimum(found, summary.loss, summary.stop, votes)
 
     def _framed(self, parameters: Array) -> Array:
@@ -389,10 +391,12 @@ class JointFit:
             points[np.isnan(report.item_errors)] = np.nan  # the items without an answer
         return features.completed(points)
 
-    def refit(self, answers: Array, start: Array | None = None) -> Array:
+    def refit(
+        self, answers: Array, start: Array | None = None, drawn: Array | None = None
+    ) -> Array:
         """Points in the map's frame, from the answers with those weights; NaN without any."""
         start = self.parameters if start is None else start
-        found, *_, votes = self._minimize(answers, start, _TOLERANCE)
+        found, *_, votes = self._minimize(answers, start, _TOLERANCE, drawn)
         points = found[: self.data.size]
         if not self.objective.features:
             points[np.bincount(votes.rows.ravel(), minlength=len(points)) == 0] = np.nan

@@ -104,7 +104,9 @@ class NeighborFit(JointFit):
             self._lists(None), points, loss
         )
 
-    def _minimize(self, answers: Array | None, start: Array, tolerance: float) -> Minimum:
+    def _minimize(
+        self, answers: Array | None, start: Array, tolerance: float, drawn: Array | None = None
+    ) -> Minimum:
         lists, votes = self._lists(answers), self.data.votes(answers)
         points, summary = fit_lists(
             lists, votes, self.objective, start, self._stream, self._progress

@@ -57,10 +57,20 @@ class Objective:
         return [votes.native] if self.loss in _HINGES else votes.as_choices
 
     def minimize(
-        self, votes: Votes, start: Array, evaluations: int, tolerance: float
+        self,
+        votes: Votes,
+        start: Array,
+        evaluations: int,
+        tolerance: float,
+        drawn: Array | None = None,
     ) -> tuple[Array, core.SolverSummary]:
+        """The ridge holds the `drawn` rows to their start, which is a draw from the prior."""
         if not self.clustered:
-            return self._about(np.empty((0, 0)), votes, start, evaluations, tolerance)
+            centres = np.empty((0, 0))
+            if drawn is not None and len(drawn):
+                centres = np.zeros_like(start)
+                centres[drawn] = start[drawn]
+            return self._about(centres, votes, start, evaluations, tolerance)
         share = (_CLUSTERING if self.features is None else _WITH_FEATURES) / NEIGHBOURS
         for looseness in (4, 1):  # the neighbours change with the points
             centres = share * np.asarray(
@@ -85,7 +95,8 @@ class Objective:
             )
         if len(centres):
             options = replace(self, ridge=0).native(dimension)
-            penalty = core.ProximalPenalty(centres, np.full(len(start), self.ridge))
+            is_point = np.arange(len(start)) < len(start) - self.participants
+            penalty = core.ProximalPenalty(centres, self.ridge * is_point)
         return core.fit_jointly(lists, options, start, evaluations, tolerance, penalty)
 
     def misfit(self, votes: Votes, parameters: Array) -> tuple[float, Array]:
