@@ -1,28 +1,26 @@
 """Ordinal embedding: coordinates from answers to "is a nearer to b or to c?"."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from ._native import LEVEL as cpu_level
 from ._version import __version__
 
-if TYPE_CHECKING:
-    from . import datasets, metrics, stages
-    from ._embed.pipeline import embed
-    from ._embed.plan import estimate_comparisons
-    from ._fit.groups import compare_groups
-    from ._fit.learning import learning_curve
-    from ._fit.pipeline import fit
-    from ._load import load
-    from ._read.studies import read_comparisons
-    from ._study.results import Questions
-    from .analyses import GroupComparison, LearningCurve
-    from .comparisons import Comparisons
-    from .embedding import Embedding
-    from .oracles import CallbackOracle, GraphOracle, MatrixOracle, Oracle, VectorOracle
-    from .placer import Placer
-    from .report import Report
-    from .study import Study
+# Each name loads on first use, so that a server pays only for what it calls.
+lazy from . import datasets, metrics, stages
+lazy from . import sklearn as sklearn
+lazy from ._embed.pipeline import embed
+lazy from ._embed.plan import estimate_comparisons
+lazy from ._fit.groups import compare_groups
+lazy from ._fit.learning import learning_curve
+lazy from ._fit.pipeline import fit
+lazy from ._load import load
+lazy from ._read.studies import read_comparisons
+lazy from ._study.results import Questions
+lazy from .analyses import GroupComparison, LearningCurve
+lazy from .comparisons import Comparisons
+lazy from .embedding import Embedding
+lazy from .oracles import CallbackOracle, GraphOracle, MatrixOracle, Oracle, VectorOracle
+lazy from .placer import Placer
+lazy from .report import Report
+lazy from .study import Study
 
 __all__ = [
     "CallbackOracle",
@@ -51,34 +49,6 @@ __all__ = [
     "read_comparisons",
     "stages",
 ]
-
-# Each name loads on first use, so that a server pays only for what it calls.
-_HOMES = {
-    "_embed.pipeline": ["embed"],
-    "_fit.pipeline": ["fit"],
-    "_fit.groups": ["compare_groups"],
-    "_fit.learning": ["learning_curve"],
-    "analyses": ["GroupComparison", "LearningCurve"],
-    "_embed.plan": ["estimate_comparisons"],
-    "_read.studies": ["read_comparisons"],
-    "comparisons": ["Comparisons"],
-    "embedding": ["Embedding"],
-    "_load": ["load"],
-    "oracles": ["CallbackOracle", "GraphOracle", "MatrixOracle", "Oracle", "VectorOracle"],
-    "placer": ["Placer"],
-    "report": ["Report"],
-    "_study.results": ["Questions"],
-    "study": ["Study"],
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in ("datasets", "metrics", "stages", "sklearn"):
-        return import_module(f"{__name__}.{name}")
-    for home, names in _HOMES.items():
-        if name in names:
-            return globals().setdefault(name, getattr(import_module(f"{__name__}.{home}"), name))
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -35,6 +35,7 @@ from ._util.types import Array, PathLike, Seed
 from .comparisons import Comparisons
 from .embedding import Embedding, finished
 from .report import Report
+lazy from ._study.running import Run, run_to_end
 
 _MOST_IN_FLIGHT = 10_000
 
@@ -303,8 +304,6 @@ class Study:
         self, judge: Callable[..., Any], n_questions: int, concurrency: int = 1
     ) -> None:
         """As `run`, on the caller's own event loop."""
-        from ._study.running import Run
-
         count = checks.whole_number("n_questions", n_questions, 0)
         checks.whole_number("concurrency", concurrency, 1, _MOST_IN_FLIGHT)
         if not callable(judge):
@@ -336,8 +335,6 @@ class Study:
                 exception or an impossible answer is retried, and raised if no call succeeds.
             concurrency: The calls in flight.
         """
-        from ._study.running import run_to_end
-
         run_to_end(self.run_async(judge, n_questions, concurrency))
 
     @property

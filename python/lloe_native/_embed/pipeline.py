@@ -49,6 +49,7 @@ from .rounds import Answers
 from .routes import Built
 from .short_range import by_neighbours
 from .with_features import by_features
+lazy from .cluster import place_on_cluster
 
 # Ties stand for "out of range" only if that leaves less than this share of the error.
 _CLEARLY_BETTER = 0.6
@@ -330,9 +331,6 @@ class _Call:
         gateway, reference, each = self._gateway, built.reference, plan.each
         placement = routes.placement_of(gateway, built)
         if self._client is not None and len(reference.items) < len(points):
-            # Imported here, with asyncio, so that other calls start sooner.
-            from .cluster import place_on_cluster
-
             gateway.allow(self._free() - plan.neighbour_pass)
             placed = place_on_cluster(self._client, gateway, self._oracle, placement, each)
             return fill(points, placed, gateway.progress)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+lazy from tqdm import tqdm
+
 # A call that ends sooner shows nothing, unless the bar was asked for.
 _QUIET_SECONDS = 0.5
 
@@ -64,8 +66,6 @@ class Progress:
         elif self._show and self._stage:
             self._stage["initial"] += count
             if time.perf_counter() >= self._from:
-                from tqdm import tqdm
-
                 # tqdm's own lock would fix the start method of multiprocessing.
                 bar = type("Bar", (tqdm,), {"_lock": threading.RLock(), "monitor_interval": 0})
                 self._bar = bar(**self._stage, postfix=self._note, leave=False)
