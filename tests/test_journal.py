@@ -118,6 +118,21 @@ def test_another_machine_makes_do_with_the_stored_answers(path, seed):
     assert error(X, there) < 2 * error(X, here) + 0.002
 
 
+@pytest.mark.parametrize("flip", [0, 0.1])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_more_questions_do_not_spoil_the_map(path, flip, seed):
+    before, after = (
+        error(
+            X,
+            lloe.embed(
+                Judge(X, flip).oracle(), 3, journal=path, max_comparisons=cap, random_state=seed
+            ),
+        )
+        for cap in (12_000, 12_050)
+    )
+    assert after < 1.5 * before + 0.0005
+
+
 def test_a_catalogue_grows(path):
     names, first, second = [f"#{k}" for k in range(200)], Judge(X[:170]), Judge(X)
     lloe.embed(first.oracle(labels=names[:170]), 3, journal=path, random_state=0)
@@ -185,7 +200,7 @@ def test_place_takes_a_journal(path, embedded):
 @pytest.mark.resources
 def test_an_interrupted_journal_is_read_in_a_read_only_folder():
     code = """
-import os
+import os, urllib.request  # the other user may not be able to read Python's own library
 read = lloe.read_comparisons
 if os.getuid() == 0:  # permissions do not bind root
     os.setuid(65534)

@@ -127,6 +127,7 @@ class _Asking(Rounds):
             self.noise = self.noise.fitted(self._margins(self.answers))
             self.refit(30)
             self.sharpen(15)
+            self.stand_in_for_fresh(self._gateway.remaining)
 
     def _round(self, count: int, first: bool) -> None:
         size, effort = len(self._members), self._effort
@@ -140,14 +141,17 @@ class _Asking(Rounds):
             self.ask_near_ties(share - pilot, options)
 
     def _validation(self, total: int, error: float) -> int:
-        count = min(int(_VALIDATION_SLOPE * (error - _VALIDATION_FLOOR) * total), _MOST_VALIDATION)
+        wanted = int(_VALIDATION_SLOPE * (error - _VALIDATION_FLOOR) * total)
+        count = min(wanted, _MOST_VALIDATION, self._gateway.remaining)
         return count if self._effort.paid and count >= _SMALLEST_ROUND // 2 else 0
 
     def run(self) -> int:
         """Raises each viewpoint's questions, level by level. Returns the number of rounds."""
         gateway, effort, rounds = self._gateway, self._effort, 0
         total, level = gateway.remaining + len(self.answers.rows), float(self.asked.min())
-        validation = self._validation(total, 0.25)  # a guess, until a round has measured it
+        # A guess, until a round has measured it. After earlier calls there may be no room for one.
+        error = self.noise.error(random_margins(self.points)) if len(gateway.earlier) else 0.25
+        validation = self._validation(total, error)
         while (left := gateway.remaining - validation) > 0:
             level += max(effort.step, _GROWTH * level)
             count, before = math.ceil((level - self.asked).clip(0).sum()), gateway.spent

@@ -130,6 +130,10 @@ class Rounds:
         self._recent[local] = np.append(self._recent[local], margins)[-max(len(margins), _RECENT) :]
         self.noise = self.noise.fitted(self._recent[local], local)
 
+    def stand_in_for_fresh(self, to_come: int) -> None:
+        """Fitted answers make up the number, where too few are to come to measure the noise."""
+        self._recent[False] = self._margins(self.answers)[::-1][: max(_RECENT - to_come, 0)]
+
     def sharpen(self, steps: int) -> None:
         """Lowers the noise scale gradually, because training error underestimates it."""
         for _ in range(steps):
