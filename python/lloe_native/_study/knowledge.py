@@ -141,6 +141,10 @@ class Snapshot:
             asked = np.r_[asked, self._earlier[:, :3]]
             taken.insert(np.r_[asked, self._pool])
         found = learner.questions(rest, known, asked, taken, stream)
+        # A chosen question is harder than the random ones, and must not be held out with them.
+        found = found[
+            ~np.isin(held_out.keys_of(found, design), held_out.keys_of(self._pool, design))
+        ]
         # A small study runs out of questions, and asks them again.
         again = learner.random_questions(stream.integers(design.n_items, rest - len(found)), stream)
         data = packed((design.form, 0), np.r_[tests, found, again])
