@@ -1,16 +1,19 @@
 """Start-up, serving, more items than memory, and a cluster."""
 
+import os
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import lloe_native as lloe
 import numpy as np
-from harness import Bench, ball, error, in_process_of_its_own, memory_mb, timed
+from data import judge
+from harness import Bench, ball, error, in_process_of_its_own, memory_mb, random_triplets, timed
 
 
 def start_up(bench: Bench) -> None:
@@ -133,4 +136,35 @@ def kills(bench: Bench) -> None:
     bench.record("kills during save and out=", kills=count, left_both_files_whole=whole)
 
 
-CASES = (start_up, serving, beyond_memory, cluster, kills)
+def _on_threads(size: int, threads: int, seed: int) -> dict[str, float]:
+    rows = lloe.datasets.blobs(size, 10, seed)
+    triplets = random_triplets(judge(ball(size // 50, 30, seed)), 4 * size, seed)
+    options = {"n_jobs": threads, "random_state": seed}
+    return {
+        "embed_seconds": timed(lambda: lloe.embed(rows, 10, **options), 5).seconds,
+        "fit_seconds": timed(lambda: lloe.fit(triplets, 30, **options), 5).seconds,
+    }
+
+
+def shared_cores(bench: Bench) -> None:
+    """Alone, and beside a program that keeps each core busy. OpenMP's own default is 300,000."""
+    cores = os.process_cpu_count() or 1
+    for others in (0, cores):
+        with ExitStack() as stack:
+            for _ in range(others):
+                busy = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+                stack.callback(stack.enter_context(busy).kill)
+            for threads, spins in ((1, ""), (cores, ""), (cores, "300000")):
+                figures = in_process_of_its_own(
+                    __name__,
+                    "_on_threads",
+                    bench.size(50_000, 5000),
+                    threads,
+                    bench.seed,
+                    environment=os.environ | ({"GOMP_SPINCOUNT": spins} if spins else {}),
+                )
+                name = f"{others} other programs, {threads} thread(s)"
+                bench.record(name + f", {spins} spins" * bool(spins), **figures)
+
+
+CASES = (start_up, serving, shared_cores, beyond_memory, cluster, kills)

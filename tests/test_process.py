@@ -1,6 +1,7 @@
 """Sharing a process and a machine with others."""
 
 import os
+import subprocess
 import sys
 
 import lloe_native as lloe
@@ -24,6 +25,25 @@ def test_a_missing_extra_names_its_install_command(monkeypatch, embedded):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ImportError, match=r"pip install .*\[files\]"):
         embedded[1].to_frame()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs GCC's OpenMP")
+@pytest.mark.parametrize(
+    ("given", "spins"),
+    [({}, 2000), ({"GOMP_SPINCOUNT": "7"}, 7), ({"OMP_WAIT_POLICY": "passive"}, 0)],
+)
+def test_waiting_threads_soon_sleep_unless_the_user_has_chosen(given, spins):
+    code = "import os, lloe_native; print(os.environ.get('GOMP_SPINCOUNT'))"
+    others = {k: v for k, v in os.environ.items() if k not in ("GOMP_SPINCOUNT", "OMP_WAIT_POLICY")}
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=others | given | {"OMP_DISPLAY_ENV": "verbose"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert f"GOMP_SPINCOUNT = '{spins}'" in done.stderr
+    assert done.stdout.strip() == given.get("GOMP_SPINCOUNT", "None")
 
 
 @pytest.mark.parametrize("level", ["baseline", "v3"])

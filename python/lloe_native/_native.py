@@ -3,11 +3,13 @@
 import os
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 __all__ = ["LEVEL", "core"]
 
 _LEVELS = {"v4": 4, "v3": 3, "baseline": 1}
+_SPINS = 2000
 
 
 def _choose_level() -> str:
@@ -21,9 +23,25 @@ def _choose_level() -> str:
     raise ImportError("this installation of lloe_native has no build that this processor may run")
 
 
+def _load(level: str) -> ModuleType:
+    """GCC's OpenMP reads its settings once, as it loads.
+
+    By default a waiting thread spins for milliseconds. Where other programs use the cores, it then
+    keeps a core from the thread that it waits for, at each of a fit's thousands of barriers.
+    """
+    ours = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+    if ours:
+        os.environ["GOMP_SPINCOUNT"] = str(_SPINS)
+    try:
+        return import_module(f"lloe_native._core_{level}")
+    finally:
+        if ours:
+            del os.environ["GOMP_SPINCOUNT"]
+
+
 LEVEL = _choose_level()
 
 if TYPE_CHECKING:
     from . import _core as core
 else:
-    core = import_module(f"lloe_native._core_{LEVEL}")
+    core = _load(LEVEL)
