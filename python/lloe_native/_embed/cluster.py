@@ -140,7 +140,7 @@ class _Dispatcher:
                 if self._waiting and busy <= depth < _QUEUE * threads:
                     try:
                         self._submit(worker)
-                    except TimeoutError, OSError:  # it left under the transfer
+                    except OSError:  # it left under the transfer, or that timed out
                         self._jobs.pop(worker, None)
                         workers[worker] = 0
 
