@@ -132,7 +132,8 @@ class Rounds:
 
     def stand_in_for_fresh(self, to_come: int) -> None:
         """Fitted answers make up the number, where too few are to come to measure the noise."""
-        self._recent[False] = self._margins(self.answers)[::-1][: max(_RECENT - to_come, 0)]
+        if to_come < _RECENT:
+            self._recent[False] = self._margins(self.answers)[::-1][: _RECENT - to_come]
 
     def sharpen(self, steps: int) -> None:
         """Lowers the noise scale gradually, because training error underestimates it."""
