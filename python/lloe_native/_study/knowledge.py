@@ -73,6 +73,10 @@ class Snapshot:
         design = self._design
         return told(self.questions, self.answers, self._earlier, design.n_items, design.labels)
 
+    @cached_property
+    def _pool_keys(self) -> Array:
+        return held_out.keys_of(self._pool, self._design)
+
     def is_stale(self, learnt: Learnt | None, growth: float = 0) -> bool:
         return len(self.told.comparisons) > (
             0 if learnt is None else (1 + growth) * learnt.n_answers
@@ -84,7 +88,7 @@ class Snapshot:
     def learn(self, learner: Learner, progress: Progress) -> tuple[Learnt, JointFit]:
         """While the answers do not tie all the items together, from the largest group."""
         study, before = self.told.comparisons, self.before
-        held = np.isin(study._questions, held_out.keys_of(self._pool, self._design))
+        held = np.isin(study._questions, self._pool_keys)
         fresh = self.told.places >= (before.n_stored if before else -1)
         known, count = before.knowledge if before else learner.prior(), len(study)
         while len(study):
@@ -142,9 +146,7 @@ class Snapshot:
             taken.insert(np.r_[asked, self._pool])
         found = learner.questions(rest, known, asked, taken, stream)
         # A chosen question is harder than the random ones, and must not be held out with them.
-        found = found[
-            ~np.isin(held_out.keys_of(found, design), held_out.keys_of(self._pool, design))
-        ]
+        found = found[~np.isin(held_out.keys_of(found, design), self._pool_keys)]
         # A small study runs out of questions, and asks them again.
         again = learner.random_questions(stream.integers(design.n_items, rest - len(found)), stream)
         data = packed((design.form, 0), np.r_[tests, found, again])
